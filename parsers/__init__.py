@@ -1,0 +1,1 @@
+"""Reads profiler exports into one columnar model. Parsers translate; they never judge."""

@@ -1,0 +1,166 @@
+"""Small vectorised building blocks: missing values, grouping and joining."""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+MISSING = int(np.iinfo(np.int64).min)
+"""A null in an int64 column. Floats cannot stand in: real stamps pass 2^53."""
+NEVER = int(np.iinfo(np.int64).max)
+
+
+def known(*columns: Array) -> Array:
+    """Rows in which every one of the integer columns has a value."""
+    mask = columns[0] != MISSING
+    for column in columns[1:]:
+        mask &= column != MISSING
+    return mask
+
+
+def coalesce(first: Array, *fallbacks: Array | int) -> Array:
+    for fallback in fallbacks:
+        gaps = first == MISSING
+        if not gaps.any():
+            break
+        first = np.where(gaps, fallback, first)
+    return first
+
+
+def difference(later: Array, earlier: Array) -> Array:
+    return np.where(known(later, earlier), later - earlier, MISSING)
+
+
+def product(*factors: Array) -> Array:
+    return np.where(known(*factors), np.prod(factors, axis=0), MISSING)
+
+
+def gather(values: Array, rows: Array, missing: Any = MISSING) -> Array:
+    """`values[rows]`, with `missing` where a row is -1."""
+    if len(values) == 0:
+        return np.full(len(rows), missing, values.dtype)
+    result = values[rows]
+    result[rows < 0] = missing
+    return result
+
+
+def as_floats(integers: Array) -> Array:
+    return np.where(integers == MISSING, np.nan, integers)
+
+
+def integers_of(column: Any, missing: int = MISSING) -> Array:
+    """An Arrow integer column as numpy, with `missing` for its nulls."""
+    if column.null_count:
+        column = column.fill_null(missing)
+    return column.to_numpy(zero_copy_only=False)
+
+
+def is_constant(values: Array) -> bool:
+    return len(values) == 0 or values.strides == (0,) or bool(values.min() == values.max())
+
+
+def factorize(*keys: Array) -> tuple[Array, Array]:
+    """Number the distinct key tuples by first appearance: each row's group, and each group's first row."""
+    count = len(keys[0])
+    groups, size = np.zeros(count, np.int32), min(count, 1)
+    for key in keys:
+        if is_constant(key):
+            continue
+        codes, distinct = _encode(key)
+        groups, size = (codes, distinct) if size == 1 else _encode(groups.astype(np.int64) * distinct + codes)
+    first = np.zeros(size, np.int64)
+    if size > 1:
+        first[groups[::-1]] = np.arange(count - 1, -1, -1)
+    return groups, first
+
+
+def _encode(key: Array) -> tuple[Array, int]:
+    encoded = pc.dictionary_encode(pa.array(np.ascontiguousarray(key)))
+    return encoded.indices.to_numpy(), len(encoded.dictionary)
+
+
+def index_in(keys: Array, table: Array) -> Array:
+    """The first position of each key in `table`, or -1. Missing keys match nothing."""
+    if len(table) == 0 or len(keys) == 0:
+        return np.full(len(keys), -1, np.int32)
+    low, high = int(table.min()), int(table.max())
+    if low != MISSING and high - low < 8 * len(table):
+        # Ids are usually dense, and a direct table is several times faster than a hash.
+        slots = np.full(high - low + 2, -1, np.int32)
+        slots[table[::-1] - low] = np.arange(len(table) - 1, -1, -1, dtype=np.int32)
+        return slots[np.where((keys >= low) & (keys <= high), keys - low, -1)]
+    found = pc.index_in(pa.array(np.ascontiguousarray(keys)), pa.array(np.ascontiguousarray(table)))
+    return np.where(keys == MISSING, np.int32(-1), integers_of(found, -1))
+
+
+def match(left: Sequence[Array], right: Sequence[Array]) -> Array:
+    """For each key tuple on the left, its first row on the right, or -1."""
+    groups, _ = factorize(*(np.concatenate(pair) for pair in zip(left, right, strict=True)))
+    return index_in(groups[: len(left[0])], groups[len(left[0]) :])
+
+
+def group_order(groups: Array) -> Array:
+    """A stable order that brings the rows of each group together."""
+    if is_constant(groups):
+        return np.arange(len(groups))
+    if groups.min() >= -1 and groups.max() < 2**15:
+        groups = groups.astype(np.int16)  # numpy sorts 16-bit keys by radix, in linear time
+    return np.argsort(groups, kind="stable")
+
+
+def sort_within(groups: Array, values: Array) -> Array:
+    """The order by group, then by value."""
+    by_value = np.argsort(values, kind="stable")
+    return by_value if is_constant(groups) else by_value[group_order(groups[by_value])]
+
+
+def run_starts(*sorted_keys: Array) -> Array:
+    """Marks the first row of each run of equal keys."""
+    starts = np.zeros(len(sorted_keys[0]), bool)
+    starts[:1] = True
+    for key in sorted_keys:
+        starts[1:] |= key[1:] != key[:-1]
+    return starts
+
+
+def occurrence(groups: Array) -> Array:
+    """How many earlier rows share each row's group."""
+    order = group_order(groups)
+    position = np.arange(len(groups))
+    result = np.empty(len(groups), np.int64)
+    result[order] = position - np.maximum.accumulate(position * run_starts(groups[order]))
+    return result
+
+
+def latest_before(keys: Array, times: Array, table_keys: Array, table_times: Array) -> Array:
+    """For each key, the table row with that key and the latest time not after its own, or -1."""
+    if len(table_keys) == 0 or len(keys) == 0:
+        return np.full(len(keys), -1, np.int32)
+    groups, first = factorize(table_keys)
+    group_of_key = index_in(keys, table_keys[first]).astype(np.int64)
+    by_time = np.argsort(table_times, kind="stable")
+    # Ranks stand in for times, so that group and time fit one integer.
+    stride = len(by_time) + 1
+    combined = groups[by_time].astype(np.int64) * stride + np.arange(1, stride)
+    order = group_order(groups[by_time])
+    wanted = group_of_key * stride + np.searchsorted(table_times[by_time], times, side="right")
+    found = gather(by_time[order], np.searchsorted(combined[order], wanted, side="right") - 1, -1)
+    return np.where((found >= 0) & (groups[found] == group_of_key), found, -1).astype(np.int32)
+
+
+def pair_nested(lanes: Array, opens: Array) -> tuple[Array, Array]:
+    """Pair each opening row with the row that closes it, as a stack per lane; -1 if none does."""
+    order = group_order(lanes)
+    is_open = opens[order]
+    level = np.cumsum(np.where(is_open, 1, -1)) + ~is_open
+    by_level = sort_within(lanes[order], level)
+    rows, level = order[by_level], level[by_level]
+    closed_by_next = np.append(~opens[rows[1:]] & ~run_starts(lanes[rows], level)[1:], False)[: len(rows)]
+    closing = np.where(closed_by_next, np.roll(rows, -1), -1)[opens[rows]]
+    in_file_order = np.argsort(rows[opens[rows]])
+    return rows[opens[rows]][in_file_order], closing[in_file_order]

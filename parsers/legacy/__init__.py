@@ -1,0 +1,1 @@
+"""AMD Stream Profiler, APP Profiler, CodeXL and RCP."""

@@ -1,0 +1,225 @@
+"""The model that every format is read into. Times are int64 nanoseconds."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import IntEnum, StrEnum
+from typing import Any
+
+from tracedoctor.parsers.arrays import Array
+from tracedoctor.parsers.frame import Choice, Flag, Frame, Integer, Row, Text
+
+STAGES = ("queued", "submit", "start", "end", "complete")
+
+
+class Kind(IntEnum):
+    OTHER = 0
+    KERNEL = 1
+    WRITE = 2
+    READ = 3
+    COPY = 4
+    FILL = 5
+    MAP = 6
+    UNMAP = 7
+    MARKER = 8
+    SPAN = 9
+    """An interval of a generic trace, which does not say what ran."""
+
+
+class Ordering(IntEnum):
+    NONE = 0
+    USUAL = 1
+    """In order unless the program opted out, which the export does not record."""
+    PROMISED = 2
+
+
+class Role(IntEnum):
+    OTHER = 0
+    LAUNCH = 1
+    GRAPH_LAUNCH = 2
+    TRANSFER = 3
+    ENQUEUE = 4
+    FINISH = 5
+    DEVICE_SYNC = 6
+    WAIT = 7
+    POLL = 8
+    CREATE = 9
+    RETAIN = 10
+    RELEASE = 11
+    SET_ARGUMENT = 12
+    CAPTURE_BEGIN = 13
+    CAPTURE_END = 14
+
+
+class Memory(IntEnum):
+    DEFAULT = 0
+    HOST = 1
+    HOST_VISIBLE_DEVICE = 2
+
+
+class Events(Frame):
+    """What every table of intervals has."""
+
+    process = Integer("Process id.")
+    thread = Integer("Host thread id.")
+    file = Row("The file that the row came from.")
+    place = Integer("Line in that file, or record in JSON and databases, from 1.")
+    name = Text("")
+    start = Integer("")
+    end = Integer("")
+
+
+class Commands(Events):
+    name = Text("Full demangled name, without the profiler's suffix.")
+    raw_name = Text("The name as the export wrote it.")
+    kind = Choice(Kind, "kernel, write, read, copy, fill, map, unmap, marker, span or other.")
+    device = Text("Key into the devices table.")
+    queue = Text("The queue or stream.")
+    ordering = Choice(Ordering, "Whether the queue runs in order: none, usual or promised.")
+    sequence = Integer("Rises with the order of enqueueing.")
+    dispatch = Integer("The profiler's gapless dispatch number.")
+    queued = Integer("When the host enqueued it, ns.")
+    submit = Integer("When it was handed to the device, ns.")
+    start = Integer("When it began, ns.")
+    end = Integer("When it finished, ns.")
+    complete = Integer("When its completion was seen, ns.")
+    duration = Integer("End minus start, or the reported time where there are no stamps, ns.")
+    rounding = Integer("The step to which the file's notation rounded the stamps, ns.")
+    correlation = Integer("The profiler's id for the launching call.")
+    call = Row("The launching call's row in calls.")
+    may_overlap = Flag("Launched in a way that lets it overlap its neighbours.")
+    bytes = Integer("Size of a transfer.")
+    access = Text("Of a map: read, write or both.")
+    zero_copy = Flag("A map that moves no data.")
+    grid = Integer("Work-items launched.")
+    group = Integer("Work-items per group.")
+    lds = Integer("Local memory per group, bytes.")
+    scratch = Integer("Spilled registers, or scratch bytes per work-item.")
+    vgprs = Integer("Vector registers.")
+    agprs = Integer("Accumulation registers.")
+    sgprs = Integer("Scalar registers.")
+    wave_size = Integer("Work-items per wavefront.")
+    assumed_group = Integer("The group size that the profiler assumed where the runtime chose one.")
+
+
+class Calls(Events):
+    name = Text("API function.")
+    role = Choice(Role, "What the call does, whatever the vendor.")
+    start = Integer("When it was entered, ns.")
+    end = Integer("When it returned, ns.")
+    correlation = Integer("The profiler's id for the call.")
+    error = Text("The status of a call that failed.")
+    blocking = Flag("Returns only once its command has finished.")
+    deprecated = Flag("Deprecated in the API version in use.")
+    handle = Integer("The object or event that it created.")
+    target = Row("The call that created the object it acts on: queue, context, kernel or event.")
+    operand = Row("The call that created the kernel launched, or the buffer mapped or bound.")
+    slot = Integer("The index of the kernel argument set.")
+    memory = Choice(Memory, "Where a created buffer lives.")
+
+
+class Markers(Events):
+    name = Text("The user's label.")
+    start = Integer("When the range opened, ns.")
+    end = Integer("When it closed, ns.")
+
+
+class Waits(Frame):
+    call = Row("A call that names an event to wait for.")
+    source = Row("The call that returned this event.")
+
+
+@dataclass
+class Device:
+    """What the export says of a device. The catalogue adds what is known of its kind."""
+
+    name: str | None = None
+    architecture: str | None = None
+    compute_units: int | None = None
+    wave_size: int | None = None
+    dies: int | None = None
+    shader_engines: int | None = None
+    lds_per_unit: int | None = None
+    waves_per_unit: int | None = None
+    is_cpu: bool = False
+
+
+class Trouble(StrEnum):
+    UNREAD = "unread"
+    """Data that could not be read."""
+    CONFLICT = "conflict"
+    """Signs that several versions of the data are mixed."""
+    STRAY = "stray"
+    """Text among the rows that is no data."""
+    CUT = "cut"
+    """The file ends inside its data."""
+    UNFINISHED = "unfinished"
+    """The file ends after a whole record, but without its closing mark."""
+    REALIGNED = "realigned"
+
+
+@dataclass
+class Problem:
+    """Something that a reader skipped or had to repair. It never quotes a whole line, which may be private."""
+
+    trouble: Trouble
+    why: str
+    place: int | None = None
+    count: int = 1
+    file: int = 0
+
+
+@dataclass
+class File:
+    path: str
+    place_unit: str = "line"
+
+
+@dataclass
+class Facts:
+    """What rules must know of the producer, so that none of them names a format."""
+
+    format: str
+    profiler_version: str | None = None
+    driver_version: str | None = None
+    rank: int | None = None
+    tick: int = 1
+    """The step of the timer."""
+    position_error: int = 0
+    """How far the profiler itself may misplace one command against another."""
+    host_stamped: bool = False
+    """`submit` and `complete` come from the host's clock, `start` and `end` from the device's."""
+    anchored_at_queued: bool = False
+    """Each command is placed by its own QUEUED, and a stage that was never reported repeats it."""
+    no_timeline: str | None = None
+    """Why the stamps do not show one execution of the program."""
+    kernels_serialized: bool = False
+    copies_serialized: bool = False
+    repairs_durations: bool = False
+    repairs_positions: bool = False
+    windowed: bool = False
+    """Recording began and ended while the program ran."""
+    calls_incomplete: str | None = None
+    """Why some host calls are known to be absent."""
+
+
+@dataclass
+class Trace:
+    """One profiling session, or the part of it that one file holds."""
+
+    files: list[File]
+    facts: Facts
+    commands: Commands = field(default_factory=Commands)
+    calls: Calls = field(default_factory=Calls)
+    markers: Markers = field(default_factory=Markers)
+    waits: Waits = field(default_factory=Waits)
+    counters: dict[str, Array] = field(default_factory=dict)
+    """float64 columns aligned with `commands`; NaN where not collected."""
+    devices: dict[str, Device] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
+    settings: dict[str, Any] = field(default_factory=dict)
+    """The outside facts that a stored run was checked with."""
+
+    @property
+    def events(self) -> tuple[Commands, Calls, Markers]:
+        return self.commands, self.calls, self.markers

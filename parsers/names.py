@@ -1,0 +1,72 @@
+"""Kernel names: the full one that identifies a kernel, and a short one for display."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+
+import pycxxfilt
+
+UNNAMED = "(unnamed)"
+_SUFFIXES = (" [clone .kd]", " (.kd)", ".kd")
+_BRACKETS = re.compile(r"[<>()]")
+_SHORT_LENGTH = 60
+
+
+def full_name(raw: str) -> str:
+    """Demangled, and without the suffix that some profilers add."""
+    name = raw.strip().strip('"')
+    for suffix in _SUFFIXES:
+        name = name.removesuffix(suffix)
+    if name.startswith("_Z"):
+        with suppress(ValueError):
+            name = pycxxfilt.demangle(name) or name
+    return name or UNNAMED
+
+
+def matching_key(name: str) -> str:
+    """Equal for the spellings that different demanglers give one function."""
+    name = re.sub(r"'lambda(\d*)'(\([^()]*\))", _numbered_lambda, name) if "'" in name else name
+    return name.removeprefix("void ").replace(" ", "")
+
+
+def _numbered_lambda(found: re.Match[str]) -> str:
+    return f"{{lambda{found[2]}#{int(found[1]) + 2 if found[1] else 1}}}"
+
+
+def bare_name(name: str) -> str:
+    """The function alone: no return type, namespaces, template arguments or parameters."""
+    if "(" not in name and "<" not in name:
+        return name if " " in name else name.rpartition("::")[2] or name
+    if "::" not in name and re.search(r"\w \(", name):
+        return name  # prose such as `Memcpy HtoD (Pinned -> Device)`
+    text = name.replace("(anonymous namespace)::", "")
+    outside, depth, since = "", 0, 0
+    for bracket in _BRACKETS.finditer(text):
+        if depth == 0:
+            outside += text[since : bracket.start()]
+            if bracket.group() == "(":
+                break
+        depth = depth + 1 if bracket.group() in "<(" else max(depth - 1, 0)
+        since = bracket.end()
+        if depth == 1 and not outside.endswith("::") and ">::" not in text[since:]:
+            break
+    words = outside.split()
+    bare = words[-1].rpartition("::")[2] if words else ""
+    return bare if re.fullmatch(r"[\w$.]+", bare) else name
+
+
+def display_name(name: str) -> str:
+    short = bare_name(name)
+    return short if len(short) <= _SHORT_LENGTH else f"{short[:42]}...{short[-15:]}"
+
+
+def short_names(names: Sequence[str]) -> list[str]:
+    """A display name for each distinct full name. Kernels that would share one are numbered."""
+    shorts = [display_name(name) for name in names]
+    uses, seen = Counter(shorts), Counter[str]()
+    # Numbered by full name, so that the numbers do not depend on the order of rows.
+    for index in sorted((i for i, short in enumerate(shorts) if uses[short] > 1), key=names.__getitem__):
+        seen[shorts[index]] += 1
+        shorts[index] += f" #{seen[shorts[index]]}"
+    return shorts

@@ -1,0 +1,1 @@
+"""Event times that programs log themselves."""

@@ -1,0 +1,1 @@
+"""The one table reader behind every delimited, aligned or pasted format."""
