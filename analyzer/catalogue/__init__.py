@@ -1,0 +1,1 @@
+"""What is known of devices and counters, whatever an export says."""

@@ -1,0 +1,26 @@
+"""Lines or records could not be read.
+
+The rest of the file was read. A cell that holds no number is treated as not recorded.
+
+Likely cause: the file was edited, merged or damaged, or its writer does not escape names.
+Try: look at the places shown, and repair them or export again.
+Subject: import
+Severity: error if data was lost, warning for merge markers, note for remarks and totals among the rows
+Spoils: nothing that was read
+"""
+
+from collections.abc import Iterator
+
+from tracedoctor.audit import Audit
+from tracedoctor.findings import Finding, Severity
+from tracedoctor.parsers.model import Trouble
+from tracedoctor.rules._shared import report_problems
+
+
+def check(audit: Audit) -> Iterator[Finding]:
+    severities = {
+        Trouble.UNREAD: Severity.ERROR,
+        Trouble.CONFLICT: Severity.WARNING,
+        Trouble.STRAY: Severity.NOTE,
+    }
+    yield from report_problems(audit, severities, "{count} could not be read as data")

@@ -1,0 +1,109 @@
+"""Why each command waited, and where each queue's time went. Only trusted stamps enter."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tracedoctor.audit import Audit
+from tracedoctor.findings import DURATION, TIMELINE, WAIT
+from tracedoctor.grouped import running_max, totals
+from tracedoctor.intervals import Union
+from tracedoctor.parsers.arrays import MISSING, Array, group_order, known, run_starts
+
+_NEARLY_ALL = 0.95
+
+
+@dataclass
+class Waiting:
+    """Arrays over `rows`, which are by queue and then by start."""
+
+    rows: Array
+    opens_queue: Array
+    running: Array
+    """The part of its duration in which nothing earlier ran on its queue."""
+    gap: Array
+    """The time that it was pending while its queue ran nothing."""
+    idle: Array
+    """The part of that gap in which the whole device ran nothing."""
+    delay: Array
+    """The last stretch of that, just before its start. Unlike `idle`, no two queues count the same moment."""
+    has_wait: Array
+    span: int
+
+
+def _by_device(audit: Audit, rows: Array) -> list[Array]:
+    """Positions in `rows`, split by device."""
+    device = audit.commands.device.codes[rows]
+    order = group_order(device)
+    return np.split(order, np.flatnonzero(run_starts(device[order]))[1:])
+
+
+def waiting(audit: Audit) -> Waiting:
+    commands, trust = audit.commands, audit.trust
+    usable = audit.is_work & audit.timed & trust.usable(TIMELINE) & trust.usable(DURATION) & (commands.duration >= 0)
+    rows = audit.by_start(usable & (audit.facts.no_timeline is None))
+    start, end, opens = commands.start[rows], commands.end[rows], run_starts(commands.queue.codes[rows])
+    earlier_end = running_max(end, opens)
+    has_wait = known(audit.launched[rows]) & trust.usable(WAIT)[rows]
+    ready = np.minimum(np.maximum(np.where(has_wait, audit.launched[rows], start), earlier_end), start)
+    idle = start - ready
+    # A command left out for bad stamps still ran, so the gap that it leaves is no idle time.
+    if len(lost := np.flatnonzero(audit.is_work & ~usable & known(audit.launched))):
+        launches = np.sort(audit.launched[lost])
+        began = np.where(opens, MISSING, np.roll(np.where(has_wait, audit.launched[rows], start), 1))
+        pending = np.searchsorted(launches, start, side="right") > np.searchsorted(launches, np.minimum(began, start))
+        idle = np.where(pending, 0, idle)
+    delay = idle.copy()
+    for part in _by_device(audit, rows):
+        if np.count_nonzero(opens[part]) > 1:
+            busy, waited = Union.of(start[part], end[part]), part[idle[part] > 0]
+            idle[waited] -= busy.within(ready[waited], start[waited])
+            delay[waited] = np.minimum(idle[waited], busy.gap_before(start[waited]))
+    running = np.maximum(end - np.maximum(start, earlier_end), 0)
+    return Waiting(
+        rows,
+        opens,
+        running,
+        start - ready,
+        idle,
+        delay,
+        has_wait,
+        int(end.max()) - int(ready.min()) if len(rows) else 0,
+    )
+
+
+def queue_times(audit: Audit) -> list[dict[str, Any]]:
+    """For each queue, four parts that add up to the run's span, and its summed and overlapped times."""
+    found: Waiting = audit.shared(waiting)
+    commands, rows = audit.commands, found.rows
+    queue, size = commands.queue.codes[rows], len(commands.queue.values)
+    overlapped = np.zeros(len(rows), np.int64)
+    for part in _by_device(audit, rows):
+        kernels, copies = rows[part][audit.is_kernel[rows[part]]], part[audit.is_transfer[rows[part]]]
+        if len(copies):
+            busy = Union.of(commands.start[kernels], commands.end[kernels])
+            overlapped[copies] = busy.within(commands.start[rows[copies]], commands.end[rows[copies]])
+    backlog = np.where(found.has_wait, np.maximum(commands.start[rows] - audit.launched[rows], 0) - found.idle, 0)
+    parts = (found.running, found.gap, found.idle, backlog, overlapped, found.has_wait.astype(np.int64))
+    running, gap, idle, behind, overlap, waits = (totals(queue, values, size) for values in parts)
+    # Time that left-out commands took would pass for time with nothing submitted.
+    is_whole = np.bincount(queue, minlength=size) >= _NEARLY_ALL * np.bincount(
+        commands.queue.codes[audit.is_work], minlength=size
+    )
+    waits = (np.array(waits) * is_whole).tolist()
+    result = []
+    for code, count in enumerate(np.bincount(queue, minlength=size).tolist()):
+        times = {
+            "span_ns": found.span,
+            "busy_ns": running[code],
+            "waiting_behind_ns": gap[code] - idle[code] if waits[code] else None,
+            "waiting_idle_ns": idle[code] if waits[code] else None,
+            "nothing_submitted_ns": found.span - running[code] - gap[code] if waits[code] else None,
+            "backlog_ns": behind[code] if waits[code] else None,
+            "copy_overlap_ns": overlap[code],
+        }
+        result.append(times if count else dict.fromkeys(times))
+    return result
