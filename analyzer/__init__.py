@@ -1,0 +1,47 @@
+"""Says which numbers in a GPU profiler export can be trusted, and why not."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from tracedoctor.parsers.errors import TraceDoctorError, UnreadableError
+from tracedoctor.version import VERSION
+
+if TYPE_CHECKING:
+    from tracedoctor.batches.running import Batch, batch
+    from tracedoctor.comparison.result import Comparison, compare
+    from tracedoctor.loading import load, load_all
+    from tracedoctor.run import Run
+
+__version__ = VERSION
+__all__ = [
+    "Batch",
+    "Comparison",
+    "Run",
+    "TraceDoctorError",
+    "UnreadableError",
+    "batch",
+    "compare",
+    "load",
+    "load_all",
+]
+
+# Imported on first use, so that `--help` and `explain` start at once.
+_HOMES = {
+    "Batch": "batches.running",
+    "batch": "batches.running",
+    "Comparison": "comparison.result",
+    "compare": "comparison.result",
+    "load": "loading",
+    "load_all": "loading",
+    "Run": "run",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'tracedoctor' has no attribute {name!r}")
+    return getattr(import_module(f"tracedoctor.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

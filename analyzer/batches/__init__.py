@@ -1,0 +1,1 @@
+"""Analysing a whole tree of exports, in parallel and resumably."""

@@ -1,0 +1,140 @@
+"""The unit of work in a batch: one group of files, its reports, and its stored result."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from tracedoctor.loading import Loader
+from tracedoctor.output import replacing
+from tracedoctor.parsers.discovery import Group
+from tracedoctor.parsers.errors import UnreadableError
+from tracedoctor.report.run_page import write_report
+from tracedoctor.run import Run
+from tracedoctor.settings import Settings
+from tracedoctor.summaries import STATISTICS, summarize
+from tracedoctor.version import VERSION
+from tracedoctor.waiting import Waiting, waiting
+
+RESULTS, REPORTS = ".results", "reports"
+
+
+@dataclass
+class Entry:
+    """One run, or one file that gave none."""
+
+    row: dict[str, Any]
+    findings: list[dict[str, Any]] = field(default_factory=list)
+    kernels: list[dict[str, Any]] = field(default_factory=list)
+
+
+@dataclass
+class Result:
+    fingerprint: str
+    entries: list[Entry]
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(repr(value).encode("utf-8", "backslashreplace")).hexdigest()[:12]
+
+
+@dataclass(frozen=True)
+class Job:
+    """Paths are as the user gave them, relative to `folder`, which a worker elsewhere must also see."""
+
+    group: Group
+    root: Path
+    out: Path
+    settings: Settings
+    folder: Path
+
+    def relative(self, path: str | Path) -> str:
+        return os.path.relpath(self.folder / path, self.folder / self.root)
+
+    @property
+    def key(self) -> str:
+        """A file name that no input's name can steer elsewhere."""
+        name = self.relative(self.group.paths[0])
+        return f"{re.sub(r'[^A-Za-z0-9]+', '-', name).strip('-')[-60:] or 'run'}-{_digest(name)}"
+
+    @property
+    def result_path(self) -> Path:
+        return self.folder / self.out / RESULTS / f"{self.key}.json"
+
+    def fingerprint(self) -> str:
+        stats = [(str(path), (self.folder / path).stat()) for path in self.group.paths]
+        return _digest([VERSION, self.settings, [(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in stats]])
+
+    def stored(self) -> Result | None:
+        """The result of an earlier batch, if nothing that it rests on has changed."""
+        try:
+            result = msgspec.json.decode(self.result_path.read_bytes(), type=Result)
+            reports = (
+                self.folder / self.out / entry.row["report"] for entry in result.entries if "report" in entry.row
+            )
+            return result if result.fingerprint == self.fingerprint() and all(map(Path.is_file, reports)) else None
+        except (OSError, msgspec.DecodeError):
+            return None
+
+    def failure(self, error: UnreadableError) -> Entry:
+        return Entry(
+            {
+                "run": self.relative(error.file),
+                "status": "unreadable",
+                "why": error.why,
+                "files": [error.file],
+            }
+        )
+
+    def work(self) -> Result:
+        try:
+            fingerprint = self.fingerprint()
+        except OSError:
+            fingerprint = ""  # reading will say what is wrong
+        loader = Loader(self.settings)
+        loader.reader.folder = self.folder
+        entries = []
+        for number, run in enumerate(loader.runs_of(self.group)):
+            report = f"{REPORTS}/{self.key}{f'-{number + 1}' if number else ''}.html"
+            write_report([run], [], self.folder / self.out / report)
+            entries.append(self._entry(run, report))
+        result = Result(fingerprint, entries + [self.failure(error) for error in loader.unreadable])
+        with replacing(self.result_path) as file:
+            file.write(msgspec.json.encode(result))
+        return result
+
+    def _entry(self, run: Run, report: str) -> Entry:
+        kernels = [
+            {key: row[key] for key in STATISTICS} for row in summarize(run.audit, "kernel").records(counters=False)
+        ]
+        found: Waiting = run.audit.shared(waiting)
+        timed = [kernel["total_ns"] for kernel in kernels if kernel["total_ns"] is not None]
+        findings = run.diagnosis.findings
+        is_stored = run.files[0] not in map(str, self.group.paths)
+        row = {
+            "run": self.relative(self.group.paths[0] if is_stored else run.files[0]),
+            "status": "error" if run.count("error") else "warning" if run.count("warning") else "ok",
+            "format": run.format,
+            "devices": ", ".join(run.devices),
+            "rank": run.trace.facts.rank,
+            "kernel_dispatches": run.kernel_dispatches,
+            "kernel_ns": sum(timed) if timed else None,
+            "wait_ns": int(found.delay.sum()) if found.has_wait.any() else None,
+            "span_ns": found.span or None,
+            **{f"{severity}s": run.count(severity) for severity in ("error", "warning", "note")},
+            **{f"{name}_trust": state for name, state in run.trust.items() if name != "counters"},
+            "rules": ", ".join(dict.fromkeys(finding.rule for finding in findings if finding.severity.level)),
+            "report": report,
+            "files": run.files,
+        }
+        told = [
+            {key: getattr(finding, key) for key in ("rule", "severity", "subject", "count", "message")}
+            for finding in findings
+        ]
+        return Entry(row, told, kernels)

@@ -1,0 +1,235 @@
+"""The commands. Each imports what it needs as it runs, so that `--help` is instant."""
+
+from collections.abc import Callable
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from tracedoctor.cli.console import complain, emit, progress, reporting_errors
+from tracedoctor.cli.options import with_settings
+from tracedoctor.parsers.errors import TraceDoctorError, UnreadableError
+from tracedoctor.version import VERSION
+
+if TYPE_CHECKING:
+    from tracedoctor.run import Run
+    from tracedoctor.settings import Settings
+
+app = typer.Typer(
+    help="Says which numbers in a GPU profiler export can be trusted, and why not.",
+    epilog="Exit status: 2 bad usage or unreadable input, 3 a regression, 1 a finding at or above --fail-on, else 0.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+CheckFormat = StrEnum("CheckFormat", ["text", "json", "junit"])
+SummaryFormat = StrEnum("SummaryFormat", ["text", "json", "csv"])
+CompareFormat = StrEnum("CompareFormat", ["text", "json", "markdown"])
+Grouping = StrEnum("Grouping", ["kernel", "transfer", "api", "queue", "marker"])
+Target = StrEnum("Target", ["parquet", "csv", "perfetto"])
+
+Paths = Annotated[
+    list[str], typer.Argument(metavar="PATH...", help="Exports, folders of them, or - for standard input.")
+]
+Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Show all that the brief form leaves out.")]
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        emit(f"tracedoctor {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _main(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def _each_run(
+    settings: "Settings", paths: list[str], keep: Callable[["Run"], Any]
+) -> tuple[list[Any], list[UnreadableError]]:
+    """What `keep` takes from each run, so that only one is in memory at a time; and what could not be read."""
+    from tracedoctor.loading import Loader
+
+    with progress() as on_progress:
+        loader = Loader(settings, on_progress)
+        kept = list(map(keep, loader.runs(paths)))
+    for error in loader.unreadable:
+        complain(error)
+    return kept, loader.unreadable
+
+
+def _emit_json(runs: list[Any], unreadable: list[UnreadableError]) -> None:
+    from tracedoctor.output import to_json
+    from tracedoctor.run import SCHEMA
+
+    emit(
+        to_json(
+            {
+                "schema": SCHEMA,
+                "unreadable": [{"file": error.file, "why": error.why} for error in unreadable],
+                "runs": runs,
+            }
+        )
+    )
+
+
+@app.command()
+@with_settings("fail_on")
+def check(
+    settings: "Settings",
+    paths: Paths,
+    format: Annotated[CheckFormat, typer.Option(help="The form of the output.")] = CheckFormat.text,
+    verbose: Verbose = False,
+) -> int:
+    """Find faults, and say which numbers can be trusted."""
+    from tracedoctor.cli import text
+
+    results, unreadable = _each_run(settings, paths, lambda run: (run.to_dict(), run.passed))
+    runs = [run for run, _ in results]
+    if format is CheckFormat.json:
+        _emit_json(runs, unreadable)
+    elif format is CheckFormat.junit:
+        from tracedoctor.cli.junit import to_junit
+
+        emit(to_junit(runs, unreadable, settings.fail_on))
+    elif runs:
+        emit(text.checked(runs, len(unreadable), verbose))
+    return 2 if unreadable or not runs else int(not all(passed for _, passed in results))
+
+
+@app.command()
+@with_settings()
+def summary(
+    settings: "Settings",
+    paths: Paths,
+    by: Annotated[Grouping, typer.Option(help="What each row is.")] = Grouping.kernel,
+    format: Annotated[SummaryFormat, typer.Option(help="The form of the output.")] = SummaryFormat.text,
+    verbose: Verbose = False,
+) -> int:
+    """Show where the time went, on trusted values."""
+    from tracedoctor.cli import summary_text
+    from tracedoctor.summaries import summarize
+
+    def keep(run: "Run") -> Any:
+        if format is SummaryFormat.text:
+            return summary_text.summarized(run, by.value, verbose)
+        return {"files": run.files, "rows": summarize(run.audit, by.value).records()}
+
+    runs, unreadable = _each_run(settings, paths, keep)
+    if format is SummaryFormat.json:
+        _emit_json(runs, unreadable)
+    elif runs:
+        emit(summary_text.to_csv(runs) if format is SummaryFormat.csv else "\n\n".join(runs))
+    return 2 if unreadable or not runs else 0
+
+
+@app.command()
+@with_settings()
+def report(
+    settings: "Settings",
+    paths: Paths,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The file to write.")] = Path("report.html"),
+) -> int:
+    """Write one HTML file that opens offline."""
+    from tracedoctor.report.run_page import write_report
+    from tracedoctor.units import printable
+
+    runs, unreadable = _each_run(settings, paths, lambda run: run)
+    if runs:
+        emit(f"Wrote {printable(str(write_report(runs, unreadable, output)))}")
+    return 2 if unreadable or not runs else 0
+
+
+@app.command()
+@with_settings("fail_on", "match")
+def compare(
+    settings: "Settings",
+    base: Annotated[str, typer.Argument(metavar="BASE", help="A run, or a folder of repeats.")],
+    new: Annotated[str | None, typer.Argument(metavar="NEW", help="The same, after the change.")] = None,
+    kernels: Annotated[
+        tuple[str, str] | None, typer.Option(metavar="A B", help="Compare two kernels of one run.")
+    ] = None,
+    format: Annotated[CompareFormat, typer.Option(help="The form of the output.")] = CompareFormat.text,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write an HTML page.")] = None,
+    verbose: Verbose = False,
+) -> int:
+    """Say what changed, whether it is real, and why."""
+    from tracedoctor.cli.comparison_text import compared, refusal
+    from tracedoctor.comparison.result import compare_with
+    from tracedoctor.loading import Loader
+    from tracedoctor.output import to_json
+
+    try:
+        with progress() as on_progress:
+            comparison = compare_with(Loader(settings, on_progress), base, new, kernels)
+    except TraceDoctorError as error:
+        if format is CompareFormat.json:
+            emit(to_json(refusal(error)))
+        raise
+    if format is CompareFormat.json:
+        emit(to_json(comparison.to_dict()))
+    else:
+        emit(comparison.to_markdown() if format is CompareFormat.markdown else compared(comparison, verbose))
+    if html:
+        comparison.report(html)
+    return comparison.status
+
+
+@app.command()
+@with_settings("fail_on")
+def batch(
+    settings: "Settings",
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A tree of exports.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder to write.")],
+    jobs: Annotated[
+        int | None, typer.Option("--jobs", "-j", min=1, help="Worker processes; by default one per core.")
+    ] = None,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+) -> int:
+    """Check a whole tree in parallel, into an index and a report per run. A rerun skips what is unchanged."""
+    from tracedoctor.batches.running import run_batch
+    from tracedoctor.cli.text import batched
+
+    with progress() as on_progress:
+        result = run_batch(folder, output, settings, jobs, scheduler, on_progress)
+    emit(batched(result.tables["index"].to_pylist(), result.skipped, output))
+    return result.status
+
+
+@app.command()
+@with_settings()
+def export(
+    settings: "Settings",
+    path: Annotated[str, typer.Argument(metavar="PATH", help="One run.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The file to write.")],
+    to: Annotated[
+        Target | None, typer.Option(help="By default as the suffix suggests: .parquet, .csv or .json.")
+    ] = None,
+) -> int:
+    """Write a run with its trust flags, for other tools."""
+    from tracedoctor.loading import only_run
+    from tracedoctor.units import printable
+
+    runs, unreadable = _each_run(settings, [path], lambda run: run)
+    if runs or not unreadable:
+        emit(f"Wrote {printable(str(only_run(runs, path).export(output, to.value if to else None)))}")
+    return 2 if unreadable else 0
+
+
+@app.command()
+def explain(
+    name: Annotated[str | None, typer.Argument(metavar="RULE|COUNTER", help="Without one, list them all.")] = None,
+) -> None:
+    """Explain a rule or a counter."""
+    from tracedoctor.cli.explanations import explanation
+
+    with reporting_errors():
+        emit(explanation(name))

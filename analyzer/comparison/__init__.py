@@ -1,0 +1,1 @@
+"""What changed between two sides, whether it is real, and why."""

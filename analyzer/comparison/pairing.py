@@ -1,0 +1,82 @@
+"""Which kernel on one side is which on the other."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tracedoctor import units
+from tracedoctor.parsers.arrays import Array
+from tracedoctor.parsers.errors import TraceDoctorError
+from tracedoctor.parsers.names import bare_name, display_name, matching_key, short_names
+from tracedoctor.run import Run
+from tracedoctor.summaries import kernel_rows
+
+
+@dataclass
+class Pairing:
+    """For each side, the number of the pair that each of its kernel names belongs to."""
+
+    names: list[str]
+    base: dict[str, int]
+    new: dict[str, int]
+
+    @staticmethod
+    def numbers(run: Run, side: dict[str, int]) -> Array:
+        return np.where(kernel_rows(run.audit), run.trace.commands.name.lookup(side.get, -1), -1)
+
+
+def _names(runs: Sequence[Run]) -> list[str]:
+    return list(dict.fromkeys(name for run in runs for name in run.trace.commands.name[kernel_rows(run.audit)].used()))
+
+
+def resolve(wanted: str, runs: Sequence[Run]) -> str:
+    """The full name of the one kernel that the user means."""
+    names = _names(runs)
+    found = list(
+        dict.fromkeys(name for run in runs for name in run.trace.commands.name[run.audit.named(wanted)].used())
+    )
+    found = found or [name for name, short in zip(names, short_names(names), strict=True) if short == wanted]
+    if len(found) == 1:
+        return found[0]
+    shown = dict(zip(names, short_names(names), strict=True))
+    if found:
+        raise TraceDoctorError(f"{wanted!r} could be any of {units.listed([shown[name] for name in found], 8)}")
+    raise TraceDoctorError(
+        f"{runs[0].files[0]}: no kernel is called {wanted!r}; it has {units.listed(list(map(display_name, names)), 8) or 'none'}"
+    )
+
+
+def two_kernels(run: Run, first: str, second: str) -> Pairing:
+    names = [resolve(wanted, [run]) for wanted in (first, second)]
+    return Pairing([names[1]], {names[0]: 0}, {names[1]: 0})
+
+
+def by_name(base: Sequence[Run], new: Sequence[Run], renamed: Mapping[str, str]) -> Pairing:
+    base_names, new_names = _names(base), _names(new)
+    key = {name: matching_key(name) for name in {*base_names, *new_names}}
+    chosen = {resolve(old, base): resolve(current, new) for old, current in renamed.items()}
+    base_key = {name: key[name] for name in base_names} | {old: f"={current}" for old, current in chosen.items()}
+    new_key = {name: key[name] for name in new_names} | {current: f"={current}" for current in chosen.values()}
+    # Some profilers cut names down to the function; that pairs only where nothing else could be meant.
+    shared = set(base_key.values()) & set(new_key.values())
+    loose: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
+    for side, keys in enumerate((base_key, new_key)):
+        for name in (name for name, each in keys.items() if each not in shared):
+            loose[bare_name(name)][side].append(name)
+    for olds, currents in loose.values():
+        if len(olds) == len(currents) == 1 and any(_is_cut(a, b) for a, b in ((*olds, *currents), (*currents, *olds))):
+            base_key[olds[0]] = new_key[currents[0]]
+    shown = {each: name for name, each in [*base_key.items(), *new_key.items()]}
+    number = {each: n for n, each in enumerate(shown)}
+    return Pairing(
+        list(shown.values()),
+        *({name: number[each] for name, each in keys.items()} for keys in (base_key, new_key)),
+    )
+
+
+def _is_cut(short: str, full: str) -> bool:
+    return short == bare_name(full) or ("(" not in short and matching_key(full).startswith(matching_key(short) + "("))

@@ -1,0 +1,59 @@
+"""Writing files: whole or not at all, and never over an input."""
+
+import os
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import msgspec
+
+from tracedoctor.parsers.errors import TraceDoctorError
+
+UNFINISHED_SUFFIX = ".unfinished"
+
+
+def refuse_to_overwrite(path: Path, inputs: Iterable[str | Path]) -> None:
+    for each in inputs:
+        with suppress(OSError, ValueError):
+            if path.samefile(each):
+                raise TraceDoctorError(f"{path}: this is an input, and will not be overwritten")
+
+
+@contextmanager
+def replacing(path: str | Path, inputs: Iterable[str | Path] = ()) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` only once it is complete."""
+    refuse_to_overwrite(Path(path), inputs)
+    target = Path(os.path.realpath(path))
+    draft = target.with_name(f".{secrets.token_hex(8)}{UNFINISHED_SUFFIX}")
+    try:
+        if Path(path).exists() and not Path(path).is_file():
+            # A device or a pipe must be written to, not replaced.
+            with Path(path).open("wb") as stream:
+                yield stream
+            return
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("xb") as file:
+                yield file
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise TraceDoctorError(f"{path}: cannot write: {(error.strerror or str(error)).lower()}") from None
+
+
+def write_text(path: str | Path, text: str, inputs: Iterable[str | Path] = ()) -> Path:
+    with replacing(path, inputs) as file:
+        file.write(text.encode("utf-8", "backslashreplace"))
+    return Path(path)
+
+
+def to_json(document: Any) -> str:
+    return msgspec.json.format(msgspec.json.encode(document), indent=1).decode()
+
+
+def cell_text(text: str) -> str:
+    """Text that a spreadsheet will not run as a formula."""
+    return f"'{text}" if text.lstrip()[:1] in ("=", "+", "-", "@") or text[:1] in ("\t", "\r") else text

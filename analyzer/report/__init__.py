@@ -1,0 +1,1 @@
+"""HTML and Markdown pages. Each page is one file that makes no network request."""

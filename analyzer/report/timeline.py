@@ -1,0 +1,192 @@
+"""The data behind a timeline: markers, calls and commands as one list of bars, by lane and then by start."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tracedoctor.audit import Audit
+from tracedoctor.findings import DURATION, TIMELINE, WAIT, Finding
+from tracedoctor.grouped import running_max
+from tracedoctor.parsers.arrays import MISSING, Array, gather, group_order, known, run_starts, sort_within
+from tracedoctor.parsers.intake import in_parallel
+from tracedoctor.parsers.labels import Labels
+from tracedoctor.parsers.model import Events
+from tracedoctor.parsers.names import short_names
+from tracedoctor.placement import Placement, place
+from tracedoctor.report.packing import pack
+from tracedoctor.rules import describe
+from tracedoctor.run import Run
+from tracedoctor.units import printable
+
+_DEEPEST = 12
+_MOST_BARS = 1_200_000
+"""Beyond this, calls that no finding names are left out, to keep the page small enough to send."""
+
+
+@dataclass
+class _Bars:
+    """One table's share of the list."""
+
+    events: Events
+    rows: Array
+    start: Array
+    end: Array
+    lanes: list[dict[str, Any]]
+    offset: int = 0
+
+    def positions(self, rows: Array) -> Array:
+        """Where in the list these rows of the table are; -1 for those not drawn."""
+        position = np.full(len(self.events), -1)
+        position[self.rows] = np.arange(len(self.rows)) + self.offset
+        return gather(position, rows, -1)
+
+
+def _laid_out(events: Events, placed: tuple[Array, Array, Array], titles: Labels, kind: str, slack: Array | None = None) -> _Bars:
+    """Bars that overlap, as nested calls do, go on further lanes below their own."""
+    rows, start, end = placed
+    order = sort_within(titles.codes[rows], start)
+    rows, start, end = rows[order], start[order], end[order]
+    group = titles.codes[rows]
+    opens = run_starts(group)
+    solid_end = end if slack is None else np.maximum(end - slack[rows], np.minimum(start + 1, end))
+    depth = np.zeros(len(rows), np.int64)
+    bounds = np.append(np.flatnonzero(opens), len(rows))
+    for crowded in np.unique(
+        np.searchsorted(bounds, np.flatnonzero(running_max(solid_end, opens) > start), side="right") - 1
+    ):
+        own = slice(bounds[crowded], bounds[crowded + 1])
+        still_open = np.arange(own.stop - own.start) - np.searchsorted(
+            np.sort(solid_end[own]), start[own], side="right"
+        )
+        depth[own] = np.clip(still_open, 0, _DEEPEST - 1)
+    order = group_order(group.astype(np.int64) * _DEEPEST + depth)
+    group, depth = group[order], depth[order]
+    firsts = np.flatnonzero(run_starts(group, depth))
+    counts, is_top = np.diff(firsts, append=len(rows)).tolist(), run_starts(group[firsts]).tolist()
+    lanes = [
+        {"title": printable(titles.values[code]), "kind": kind, "count": count, "top": top}
+        for code, count, top in zip(group[firsts].tolist(), counts, is_top, strict=True)
+    ]
+    return _Bars(events, rows[order], start[order], end[order], lanes)
+
+
+def _tables(run: Run, placement: Placement) -> tuple[_Bars, _Bars, _Bars]:
+    audit, (commands, calls, markers) = run.audit, run.trace.events
+    placed_calls = placement.clip(calls)
+    if len(commands) + len(calls) > _MOST_BARS:
+        wanted = np.zeros(len(calls), bool)
+        for finding in run.diagnosis.findings:
+            wanted[finding.calls if finding.calls is not None else []] = True
+        placed_calls = tuple(column[wanted[placed_calls[0]]] for column in placed_calls)  # type: ignore[assignment]
+
+    def threads(events: Events, title: str) -> Labels:
+        return Labels.describing(lambda thread: title if thread is None else f"{title} {thread}", events.thread)
+
+    tables = (
+        _laid_out(markers, placement.clip(markers), threads(markers, "markers"), "marker"),
+        _laid_out(calls, placed_calls, threads(calls, "thread"), "call"),
+        _laid_out(commands, placement.commands(audit), commands.queue, "command", audit.slack * audit.trust.clean(TIMELINE)),
+    )
+    tables[1].offset, tables[2].offset = len(tables[0].rows), len(tables[0].rows) + len(tables[1].rows)
+    return tables
+
+
+def _reasons(audit: Audit, findings: list[Finding]) -> Array:
+    """For each command, one more than the number of the gravest finding that spoils one of its times."""
+    reasons = np.zeros(len(audit.commands), np.int64)
+    for number, finding in reversed(list(enumerate(findings, 1))):
+        for quantity in (WAIT, TIMELINE, DURATION) if finding.severity.level else ():
+            reasons[finding.spoils.get(quantity, [])] = number
+    return reasons
+
+
+def timeline_data(run: Run) -> dict[str, Any] | None:
+    audit, commands, findings = run.audit, run.trace.commands, run.diagnosis.findings
+    if (placement := place(audit)) is None:
+        return None
+    _, calls, work = tables = _tables(run, placement)
+    origin = placement.origin
+
+    def stacked(column: Any) -> Array:
+        return np.concatenate([column(bars) for bars in tables])
+
+    def of_commands(values: Array) -> Array:
+        return np.concatenate([np.zeros(work.offset, values.dtype), values])
+
+    names = Labels.concat([bars.events.name[bars.rows] for bars in tables])
+    short = dict(zip(commands.name.values, short_names(commands.name.values), strict=True))
+    launcher = calls.positions(commands.call[work.rows])
+    spoiled = sum(
+        (audit.trust.levels(quantity)[work.rows] > 0) << bit for bit, quantity in enumerate((DURATION, TIMELINE, WAIT))
+    )
+    reasons = _reasons(audit, findings)[work.rows]
+    columns = {
+        "start": (stacked(lambda bars: bars.start) - origin, True),
+        "length": (stacked(lambda bars: bars.end - bars.start), False),
+        "name": (names.codes, False),
+        "place": (np.maximum(stacked(lambda bars: bars.events.place[bars.rows]), 0), True),
+        "file": (stacked(lambda bars: bars.events.file[bars.rows]), False),
+        "flags": (
+            of_commands(reasons << 4 | np.where(reasons > 0, spoiled, 0) << 1 | audit.is_transfer[work.rows]),
+            False,
+        ),
+        "launcher": (of_commands(launcher + 1), True),
+        # What it takes to get the raw stamps back from the drawn ones, which is nearly always nothing.
+        "startShift": (stacked(lambda bars: _shift(bars.events.start[bars.rows], bars.start)), False),
+        "endShift": (stacked(lambda bars: _shift(bars.events.end[bars.rows], bars.end)), False),
+    }
+    for stage in filter(commands.has, ("queued", "submit")):
+        columns[f"{stage}Shift"] = (
+            of_commands(_shift(getattr(commands, stage)[work.rows], work.start)),
+            False,
+        )
+    packed = dict(
+        zip(
+            columns,
+            in_parallel(lambda column: pack(*column), columns.values(), worthwhile=len(names) > 50_000),
+            strict=True,
+        )
+    )
+    return {
+        "origin": str(origin),
+        "span": placement.limit - origin,
+        "focus": [moment - origin for moment in placement.focus],
+        "lanes": [lane for bars in tables for lane in bars.lanes],
+        "names": [printable(name[:400]) for name in names.values],
+        "shortNames": [printable(short.get(name, name[:80])) for name in names.values],
+        "files": [
+            {"name": printable(file.path.rpartition("/")[2]), "unit": file.place_unit} for file in run.trace.files
+        ],
+        "columns": packed,
+        "findings": [
+            {
+                "rule": finding.rule,
+                "title": describe(finding.rule).title,
+                "bars": pack(_bars_of(finding, calls, work), True),
+            }
+            for finding in findings
+        ],
+        "estimates": [
+            {
+                "bars": pack(work.positions(guess.rows)),
+                "start": pack(guess.start - origin, True),
+                "length": pack(guess.end - guess.start),
+            }
+            for finding in findings
+            if (guess := finding.estimate)
+        ],
+        "callsLeftOut": len(run.trace.calls) - len(calls.rows),
+    }
+
+
+def _shift(raw: Array, drawn: Array) -> Array:
+    return np.where(known(raw), raw - drawn, MISSING)
+
+
+def _bars_of(finding: Finding, calls: _Bars, work: _Bars) -> Array:
+    parts = [bars.positions(rows) for bars, rows in ((calls, finding.calls), (work, finding.rows)) if rows is not None]
+    positions = np.concatenate([np.empty(0, np.int64), *parts])
+    return np.sort(positions[positions >= 0])

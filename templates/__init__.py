@@ -1,0 +1,1 @@
+"""Jinja templates, and the style sheets and scripts that they inline."""
