@@ -1,0 +1,1 @@
+"""Speed, memory, detection and robustness, measured on synthetic runs."""
