@@ -2,6 +2,7 @@
 
 import gc
 import io
+import os
 import sys
 
 
@@ -11,6 +12,8 @@ def main() -> None:
             stream.reconfigure(errors="backslashreplace")
     # Imports make many objects and no garbage, and the default threshold has them scanned again and again.
     gc.set_threshold(200_000)
+    # No linear algebra is done, and the library's idle threads would spin on the cores that reading needs.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from tracedoctor.cli.commands import app
 
     try:

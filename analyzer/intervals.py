@@ -44,6 +44,5 @@ class Union:
 
     def gap_before(self, moments: Array) -> Array:
         """How long nothing was covered before each moment at which an interval opens; 0 for other moments."""
-        at = np.maximum(np.searchsorted(self.start, moments, side="right") - 1, 0)
-        gaps = np.append(NEVER, self.start[1:] - self.end[:-1])
-        return np.where(self.start[at] == moments, gaps[at], 0)
+        at = np.minimum(np.searchsorted(self.start, moments), len(self.start) - 1)
+        return np.append(NEVER, self.start[1:] - self.end[:-1]).take(at) * (self.start.take(at) == moments)

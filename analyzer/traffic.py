@@ -10,7 +10,10 @@ from tracedoctor.parsers.arrays import Array, as_floats, factorize, match
 def first_known(*columns: Array) -> Array:
     result = columns[0]
     for column in columns[1:]:
-        result = np.where(np.isnan(result), column, result)
+        if result.strides == (0,) and np.isnan(result[:1]).all():
+            result = column
+        elif (gaps := np.isnan(result)).any():
+            result = np.where(gaps, column, result)
     return result
 
 

@@ -26,12 +26,12 @@ class Waiting:
     """The part of its duration in which nothing earlier ran on its queue."""
     gap: Array
     """The time that it was pending while its queue ran nothing."""
-    idle: Array
-    """The part of that gap in which the whole device ran nothing."""
     delay: Array
-    """The last stretch of that, just before its start. Unlike `idle`, no two queues count the same moment."""
+    """The end of that gap, in which the whole device stood idle. No two queues count the same moment."""
     has_wait: Array
     span: int
+    shared_devices: list[tuple[Union, Array]]
+    """For each device with several queues, its busy time and the positions that have a gap."""
 
 
 def _by_device(audit: Audit, rows: Array) -> list[Array]:
@@ -47,32 +47,32 @@ def waiting(audit: Audit) -> Waiting:
     rows = audit.by_start(usable & (audit.facts.no_timeline is None))
     start, end, opens = commands.start[rows], commands.end[rows], run_starts(commands.queue.codes[rows])
     earlier_end = running_max(end, opens)
-    has_wait = known(audit.launched[rows]) & trust.usable(WAIT)[rows]
-    ready = np.minimum(np.maximum(np.where(has_wait, audit.launched[rows], start), earlier_end), start)
-    idle = start - ready
-    # A command left out for bad stamps still ran, so the gap that it leaves is no idle time.
-    if len(lost := np.flatnonzero(audit.is_work & ~usable & known(audit.launched))):
-        launches = np.sort(audit.launched[lost])
-        began = np.where(opens, MISSING, np.roll(np.where(has_wait, audit.launched[rows], start), 1))
-        pending = np.searchsorted(launches, start, side="right") > np.searchsorted(launches, np.minimum(began, start))
-        idle = np.where(pending, 0, idle)
-    delay = idle.copy()
+    has_wait = (known(audit.launched) & trust.usable(WAIT))[rows]
+    launched = np.where(has_wait, audit.launched[rows], start)
+    ready = np.minimum(np.maximum(launched, earlier_end), start)
+    # A command left out for bad stamps still ran, so the gap that it leaves is no waiting.
+    if len(lost := np.sort(audit.launched[audit.is_work & ~usable & known(audit.launched)])):
+        since = np.where(opens, MISSING, np.minimum(np.roll(launched, 1), start))
+        ready = np.where(np.searchsorted(lost, start, side="right") > np.searchsorted(lost, since), start, ready)
+    gap = start - ready
+    delay, shared_devices = gap.copy(), []
     for part in _by_device(audit, rows):
         if np.count_nonzero(opens[part]) > 1:
-            busy, waited = Union.of(start[part], end[part]), part[idle[part] > 0]
-            idle[waited] -= busy.within(ready[waited], start[waited])
-            delay[waited] = np.minimum(idle[waited], busy.gap_before(start[waited]))
+            busy, waited = Union.of(start[part], end[part]), part[gap[part] > 0]
+            delay[waited] = np.minimum(gap[waited], busy.gap_before(start[waited]))
+            shared_devices.append((busy, waited))
     running = np.maximum(end - np.maximum(start, earlier_end), 0)
-    return Waiting(
-        rows,
-        opens,
-        running,
-        start - ready,
-        idle,
-        delay,
-        has_wait,
-        int(end.max()) - int(ready.min()) if len(rows) else 0,
-    )
+    span = int(end.max()) - int(ready.min()) if len(rows) else 0
+    return Waiting(rows, opens, running, gap, delay, has_wait, span, shared_devices)
+
+
+def _idle(audit: Audit, found: Waiting) -> Array:
+    """The part of each gap in which the whole device ran nothing."""
+    idle = found.gap.copy()
+    for busy, waited in found.shared_devices:
+        start = audit.commands.start[found.rows[waited]]
+        idle[waited] -= busy.within(start - found.gap[waited], start)
+    return idle
 
 
 def queue_times(audit: Audit) -> list[dict[str, Any]]:
@@ -86,8 +86,9 @@ def queue_times(audit: Audit) -> list[dict[str, Any]]:
         if len(copies):
             busy = Union.of(commands.start[kernels], commands.end[kernels])
             overlapped[copies] = busy.within(commands.start[rows[copies]], commands.end[rows[copies]])
-    backlog = np.where(found.has_wait, np.maximum(commands.start[rows] - audit.launched[rows], 0) - found.idle, 0)
-    parts = (found.running, found.gap, found.idle, backlog, overlapped, found.has_wait.astype(np.int64))
+    unused = _idle(audit, found)
+    backlog = np.where(found.has_wait, np.maximum(commands.start[rows] - audit.launched[rows], 0) - unused, 0)
+    parts = (found.running, found.gap, unused, backlog, overlapped, found.has_wait.astype(np.int64))
     running, gap, idle, behind, overlap, waits = (totals(queue, values, size) for values in parts)
     # Time that left-out commands took would pass for time with nothing submitted.
     is_whole = np.bincount(queue, minlength=size) >= _NEARLY_ALL * np.bincount(

@@ -33,7 +33,9 @@ def alarms(run: tracedoctor.Run) -> list[Any]:
 
 
 def false_alarms(format: str, seed: int, folder: Path) -> list[Any]:
-    return alarms(tracedoctor.load(WRITERS[format](healthy(format, COMMANDS, seed, kernels=KERNELS, queues=QUEUES), folder)))
+    return alarms(
+        tracedoctor.load(WRITERS[format](healthy(format, COMMANDS, seed, kernels=KERNELS, queues=QUEUES), folder))
+    )
 
 
 def trial(fault: Fault, format: str, seed: int, folder: Path) -> Trial:
@@ -65,7 +67,9 @@ def trials(fault: Fault, seeds: range, root: Path) -> list[Trial]:
 def _row(title: str, formats: object, results: list[Trial]) -> str:
     found, blamed = (np.mean([getattr(each, name) for each in results]) for name in ("found", "blamed"))
     counts = [each.findings for each in results]
-    return f"| {title} | {formats} | {len(results):,} | {found:.1%} | {blamed:.1%} | {median(counts):g} | {max(counts)} |"
+    return (
+        f"| {title} | {formats} | {len(results):,} | {found:.1%} | {blamed:.1%} | {median(counts):g} | {max(counts)} |"
+    )
 
 
 def main(count: int = 25, first_seed: int = 1000) -> None:

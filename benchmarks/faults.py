@@ -183,7 +183,9 @@ def stalled_over_busy(site: Site) -> list[int]:
 def halved_fetch_size(site: Site) -> list[int]:
     work = site.work
     rows = np.flatnonzero(work.name == work.name[site.row()])
-    site.settings["expect_bytes"] = {work.names[work.name[rows[0]]]: int(work.counters["FetchSize"][rows].mean() * 1024)}
+    site.settings["expect_bytes"] = {
+        work.names[work.name[rows[0]]]: int(work.counters["FetchSize"][rows].mean() * 1024)
+    }
     work.counters["FetchSize"][rows] /= site.random.choice([2, 4, 8])
     return rows.tolist()
 

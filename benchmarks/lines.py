@@ -15,7 +15,11 @@ def text(values: Any) -> Any:
 
 
 def padded(values: Any, width: int) -> Any:
-    return values.ljust(width - 1) + " " if isinstance(values, str) else joined(pc.ascii_rpad(text(values), width - 1), " ")
+    return (
+        values.ljust(width - 1) + " "
+        if isinstance(values, str)
+        else joined(pc.ascii_rpad(text(values), width - 1), " ")
+    )
 
 
 def picked(choices: Sequence[str], indices: Any) -> Any:
@@ -23,7 +27,9 @@ def picked(choices: Sequence[str], indices: Any) -> Any:
 
 
 def joined(*parts: Any, separator: str = "") -> Any:
-    columns = [pa.scalar(part, pa.large_string()) if isinstance(part, str) else text(part) for part in (*parts, separator)]
+    columns = [
+        pa.scalar(part, pa.large_string()) if isinstance(part, str) else text(part) for part in (*parts, separator)
+    ]
     return pc.binary_join_element_wise(*columns)
 
 

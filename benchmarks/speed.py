@@ -11,7 +11,13 @@ from pathlib import Path
 from benchmarks.timing import TRACEDOCTOR, Command, in_turn, prepared
 
 _BASELINE = Path(__file__).with_name("baseline.py")
-_MAIN = {"atp": ("atp", 2.5, 600), "v1": ("csv", 2, 900), "v3": ("csv", 2, 750), "rocpd": ("rocpd", 0.4, 800), "pytorch": ("json", 0.5, 450)}
+_MAIN = {
+    "atp": ("atp", 2.5, 600),
+    "v1": ("csv", 2, 900),
+    "v3": ("csv", 2, 750),
+    "rocpd": ("rocpd", 0.4, 800),
+    "pytorch": ("json", 0.5, 450),
+}
 _API = "import sys, tracedoctor; run = tracedoctor.load(sys.argv[1]); run.findings; run.summary()"
 _HTA = (
     "import sys; from hta.trace_analysis import TraceAnalysis; "
@@ -33,7 +39,10 @@ class Bench:
         unpacked = self.root / "real-pytorch" / "trace.json"
         if not unpacked.exists():
             unpacked.parent.mkdir(parents=True, exist_ok=True)
-            with (gzip.open if self.torch_trace.suffix == ".gz" else open)(self.torch_trace, "rb") as packed, unpacked.open("wb") as copy:
+            with (
+                (gzip.open if self.torch_trace.suffix == ".gz" else open)(self.torch_trace, "rb") as packed,
+                unpacked.open("wb") as copy,
+            ):
                 shutil.copyfileobj(packed, copy)
         return unpacked
 
@@ -53,36 +62,68 @@ class Bench:
             times = (f"{base.median:.2f} s", f"{own.median:.2f} s", f"{own.over(base):.2f}")
             _row(name, f"{self.megabytes(name):.0f}", *times, target, f"{own.megabytes:.0f}", memory)
         if self.hta_python:
-            peer, own = in_turn([(self.hta_python, "-c", _HTA, self.path("pytorch").parent), self.check("pytorch")], self.repeats)
-            print(f"\nHolistic Trace Analysis: {peer.median:.1f} s and {peer.megabytes:.0f} MB, {peer.over(own):.1f} times `check`.")
+            peer, own = in_turn(
+                [(self.hta_python, "-c", _HTA, self.path("pytorch").parent), self.check("pytorch")], self.repeats
+            )
+            print(
+                f"\nHolistic Trace Analysis: {peer.median:.1f} s and {peer.megabytes:.0f} MB, {peer.over(own):.1f} times `check`."
+            )
 
     def commands(self) -> None:
         _header("Input", "summary", "compare, per side", "Python API", "report", "to Parquet", "to CSV", "to Perfetto")
         for name in _MAIN:
             path, out = self.path(name), self.root / "out"
-            commands: list[Command] = [self.check(name), (*TRACEDOCTOR, "summary", path), (*TRACEDOCTOR, "compare", path, path)]
+            commands: list[Command] = [
+                self.check(name),
+                (*TRACEDOCTOR, "summary", path),
+                (*TRACEDOCTOR, "compare", path, path),
+            ]
             commands += [(sys.executable, "-c", _API, path), (*TRACEDOCTOR, "report", path, "-o", out)]
             commands += [(*TRACEDOCTOR, "export", path, "-o", out, "--to", to) for to in ("parquet", "csv", "perfetto")]
             check, *others = in_turn(commands, self.repeats)
-            _row(name, *(f"{each.over(check) / (2 if position == 1 else 1):.2f}" for position, each in enumerate(others)))
+            _row(
+                name, *(f"{each.over(check) / (2 if position == 1 else 1):.2f}" for position, each in enumerate(others))
+            )
 
     def shapes(self) -> None:
         _header("Input", "Against", "Measure", "Ratio", "Target", "Peak MB")
         pairs = [(f"{name}-faulty", name, "time", 1.5) for name in ("atp", "v1", "v3")]
         pairs += [(name, "v1", "time", 1.5) for name in ("v1-kernels", "v1-queues")]
         pairs += [(name, f"{name}-tenth", "time", 12) for name in ("atp", "v1")]
-        nearest = {"legacy-counters": "v1", "events": "v1", "compute": "v1", "v3-counters": "v3", "v3-json": "pytorch", "pytorch-2gb": "pytorch"}
-        for name, other, measure, target in pairs + [(name, other, "time per byte", 2) for name, other in nearest.items()]:
+        nearest = {
+            "legacy-counters": "v1",
+            "events": "v1",
+            "compute": "v1",
+            "v3-counters": "v3",
+            "v3-json": "pytorch",
+            "pytorch-2gb": "pytorch",
+        }
+        for name, other, measure, target in pairs + [
+            (name, other, "time per byte", 2) for name, other in nearest.items()
+        ]:
             own, theirs = in_turn([self.check(name), self.check(other)], self.repeats)
             sizes = self.megabytes(name) / self.megabytes(other) if measure == "time per byte" else 1
-            _row(f"{name} ({self.megabytes(name):,.0f} MB)", other, measure, f"{own.over(theirs) / sizes:.2f}", target, f"{own.megabytes:.0f}")
+            _row(
+                f"{name} ({self.megabytes(name):,.0f} MB)",
+                other,
+                measure,
+                f"{own.over(theirs) / sizes:.2f}",
+                target,
+                f"{own.megabytes:.0f}",
+            )
 
     def small(self) -> None:
         _header("Command", "Against", "Time", "Ratio", "Target")
-        commands: list[Command] = [(sys.executable, "-c", "import pandas"), self.check("small"), (*TRACEDOCTOR, "summary", self.path("small"))]
+        commands: list[Command] = [
+            (sys.executable, "-c", "import pandas"),
+            self.check("small"),
+            (*TRACEDOCTOR, "summary", self.path("small")),
+        ]
         pandas, check, summary = in_turn(commands, 4 * self.repeats)
         for title, timing in (("check", check), ("summary", summary)):
-            _row(f"{title} of a small file", "import pandas", f"{timing.median:.2f} s", f"{timing.over(pandas):.2f}", 1.5)
+            _row(
+                f"{title} of a small file", "import pandas", f"{timing.median:.2f} s", f"{timing.over(pandas):.2f}", 1.5
+            )
         with tempfile.TemporaryDirectory(dir=self.root) as out:
             [batch] = in_turn([(*TRACEDOCTOR, "batch", self.path("small-exports"), "-o", out)], 1)
         title = f"batch of {1000 * self.scale:,.0f} small exports ({batch.cores:.1f} cores busy)"

@@ -37,7 +37,9 @@ def in_turn(commands: list[Command], repeats: int) -> list[Timing]:
             timing.seconds.append(time.perf_counter() - began)
             if process.returncode not in (0, 1):
                 raise SystemExit(f"{command} failed with status {process.returncode}")
-            timing.megabytes = max(timing.megabytes, usage.ru_maxrss / (10**6 if sys.platform == "darwin" else 10**6 / 1024))
+            timing.megabytes = max(
+                timing.megabytes, usage.ru_maxrss / (10**6 if sys.platform == "darwin" else 10**6 / 1024)
+            )
             timing.cores = (usage.ru_utime + usage.ru_stime) / timing.seconds[-1]
     return timings
 

@@ -39,7 +39,14 @@ def _enqueues(work: Workload, queue: Any, event: Any) -> tuple[Any, Any]:
     command = joined(
         *(padded("4592", 8), padded(picked(_COMMANDS, work.kind), 40)),
         *(padded(stamps, 21) for stamps in (work.queued, work.submit, work.start, work.end)),
-        *(padded(work.queue, 10), padded(queue, 25), padded("0", 10), padded(_CONTEXT, 25), padded(work.device, 30), detail),
+        *(
+            padded(work.queue, 10),
+            padded(queue, 25),
+            padded("0", 10),
+            padded(_CONTEXT, 25),
+            padded(work.device, 30),
+            detail,
+        ),
     )
     return calls, joined(_timed(function, work.called, work.returned), pc.if_else(work.recorded, command, ""))
 
@@ -50,10 +57,22 @@ def write_atp(work: Workload, folder: Path) -> Path:
     created = work.called[0] - 10**6 + 10 * queues
     released, finished = work.returned + 200, work.returned[last] + 1000
     parts = [
-        (joined(_handles(0x2000000, queues), f" = clCreateCommandQueue ( {_CONTEXT};0x1d17430;0;NULL )"), _timed("clCreateCommandQueue", created, created + 5), created),
+        (
+            joined(_handles(0x2000000, queues), f" = clCreateCommandQueue ( {_CONTEXT};0x1d17430;0;NULL )"),
+            _timed("clCreateCommandQueue", created, created + 5),
+            created,
+        ),
         (*_enqueues(work, queue, event), work.called),
-        (joined("CL_SUCCESS = clReleaseEvent ( ", event, " )"), _timed("clReleaseEvent", released, released + 300), released),
-        (joined("CL_SUCCESS = clFinish ( ", queue.take(last), " )"), _timed("clFinish", finished, work.synced), finished),
+        (
+            joined("CL_SUCCESS = clReleaseEvent ( ", event, " )"),
+            _timed("clReleaseEvent", released, released + 300),
+            released,
+        ),
+        (
+            joined("CL_SUCCESS = clFinish ( ", queue.take(last), " )"),
+            _timed("clFinish", finished, work.synced),
+            finished,
+        ),
     ]
     order, path = np.argsort(np.concatenate([part[2] for part in parts]), kind="stable"), folder / "session.atp"
     with path.open("wb") as file:

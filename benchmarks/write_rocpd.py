@@ -67,7 +67,9 @@ def insert(database: sqlite3.Connection, table: str, rows: Iterable[Any]) -> Non
 
 
 def _rows(count: int, *columns: Any) -> Iterable[Any]:
-    return zip(*(column.tolist() if isinstance(column, np.ndarray) else [column] * count for column in columns), strict=True)
+    return zip(
+        *(column.tolist() if isinstance(column, np.ndarray) else [column] * count for column in columns), strict=True
+    )
 
 
 def write_rocpd(work: Workload, folder: Path) -> Path:
@@ -95,6 +97,8 @@ def write_rocpd(work: Workload, folder: Path) -> Path:
         insert(database, "event", _rows(count, own + 2 * count, 0, 2 * own - 1, 0, 0, "{}", "{}", "{}"))
         insert(database, "region", _rows(2 * count, calls, 1, 1, start, end, 2 - calls % 2, calls, "{}"))
         launch = (0, 0, 256, 1, 1, work.grid, 1, 1, 1, own + 2 * count, "{}")
-        dispatches = _rows(count, own, 1, 1, 2, work.name, own, work.queue + 1, work.queue, work.start, work.end, *launch)
+        dispatches = _rows(
+            count, own, 1, 1, 2, work.name, own, work.queue + 1, work.queue, work.start, work.end, *launch
+        )
         insert(database, "kernel_dispatch", (row for row, kept in zip(dispatches, work.recorded, strict=True) if kept))
     return path

@@ -88,12 +88,25 @@ def write_compute_workload(work: Workload, folder: Path) -> Path:
 def write_rocprof_v3(work: Workload, folder: Path) -> Path:
     calls = {"Domain": '"HIP_RUNTIME_API_EXT"', "Function": '"hipLaunchKernel"', "Process_Id": "4242"}
     calls |= {"Thread_Id": "4242", "Correlation_Id": _numbers(work)}
-    _write_table(folder / "4242_hip_api_trace.csv", calls | _stamps(work, Start_Timestamp="called", End_Timestamp="returned"))
-    columns = {"Kind": '"KERNEL_DISPATCH"', "Agent_Id": '"Agent 2"', "Queue_Id": work.queue + 1, "Stream_Id": work.queue}
+    _write_table(
+        folder / "4242_hip_api_trace.csv", calls | _stamps(work, Start_Timestamp="called", End_Timestamp="returned")
+    )
+    columns = {
+        "Kind": '"KERNEL_DISPATCH"',
+        "Agent_Id": '"Agent 2"',
+        "Queue_Id": work.queue + 1,
+        "Stream_Id": work.queue,
+    }
     columns |= {"Thread_Id": "4242", "Dispatch_Id": _numbers(work), "Kernel_Id": work.name}
     columns |= {"Kernel_Name": _quoted_names(work), "Correlation_Id": _numbers(work)}
     columns |= _stamps(work, Start_Timestamp="start", End_Timestamp="end")
-    columns |= {"LDS_Block_Size": "0", "Scratch_Size": "0", "VGPR_Count": "24", "Accum_VGPR_Count": "0", "SGPR_Count": "32"}
+    columns |= {
+        "LDS_Block_Size": "0",
+        "Scratch_Size": "0",
+        "VGPR_Count": "24",
+        "Accum_VGPR_Count": "0",
+        "SGPR_Count": "32",
+    }
     columns |= {"Workgroup_Size_X": "256", "Workgroup_Size_Y": "1", "Workgroup_Size_Z": "1"}
     columns |= {"Grid_Size_X": work.grid, "Grid_Size_Y": "1", "Grid_Size_Z": "1"}
     return _write_table(folder / "4242_kernel_trace.csv", columns, work.recorded)
@@ -146,12 +159,23 @@ def write_pytorch(work: Workload, folder: Path, operators: int = 0) -> Path:
     def event(category: str, name: Any, lane: Any, start: Any, end: Any, *arguments: Any) -> Any:
         return joined(
             *(f'  {{\n    "ph": "X", "cat": "{category}", "name": "', name, '", "pid": 0, "tid": ', lane),
-            *(',\n    "ts": ', microseconds(np.where(start == 0, 0, start - origin)), ', "dur": ', microseconds(end - start)),
+            *(
+                ',\n    "ts": ',
+                microseconds(np.where(start == 0, 0, start - origin)),
+                ', "dur": ',
+                microseconds(end - start),
+            ),
             *(',\n    "args": {\n      "External id": ', _numbers(work), *arguments, "\n    }\n  }"),
         )
 
     link = (', "correlation": ', _numbers(work))
-    sizes = (', "device": 0, "stream": ', work.queue + 7, ', "grid": [', work.grid // 256, ', 1, 1], "block": [256, 1, 1]')
+    sizes = (
+        ', "device": 0, "stream": ',
+        work.queue + 7,
+        ', "grid": [',
+        work.grid // 256,
+        ', 1, 1], "block": [256, 1, 1]',
+    )
     kernels = event("kernel", picked(work.names, work.name), work.queue + 7, work.start, work.end, *link, *sizes)
     launches = event("cuda_runtime", "cudaLaunchKernel", "4242", work.called, work.returned, *link)
     operator = event("cpu_op", "aten::addmm", "4242", work.called - 1000, work.returned + 1000, ', "Ev Idx": 0')
@@ -162,19 +186,43 @@ def write_pytorch(work: Workload, folder: Path, operators: int = 0) -> Path:
 
 def write_intercept(work: Workload, folder: Path) -> Path:
     origin, ids = 3_599_000_000_000_000, _numbers(work)
-    tagged = pc.if_else(work.bytes > 0, joined(_command_names(work), "( ", work.bytes, " bytes )"), _command_names(work))
+    tagged = pc.if_else(
+        work.bytes > 0, joined(_command_names(work), "( ", work.bytes, " bytes )"), _command_names(work)
+    )
 
     def event(lane: Any, name: Any, start: Any, end: Any) -> Any:
         begin = microseconds(np.where(start == 0, 0, start - origin))
-        return joined('{"ph":"X","pid":1,"tid":', lane, ',"name":"', name, '","ts":', begin, ',"dur":', microseconds(end - start), ',"args":{"id":', ids, "}}")
+        return joined(
+            '{"ph":"X","pid":1,"tid":',
+            lane,
+            ',"name":"',
+            name,
+            '","ts":',
+            begin,
+            ',"dur":',
+            microseconds(end - start),
+            ',"args":{"id":',
+            ids,
+            "}}",
+        )
 
     lane = joined(ids, ".", work.queue + 1)
-    stages = {"Queued": (work.queued, work.submit), "Submitted": (work.submit, work.start), "Execution": (work.start, work.end)}
-    bars = [event(lane, joined(tagged, f" ({stage})"), *stamps).filter(work.recorded) for stage, stamps in stages.items()]
-    calls = event("4242", picked(["clEnqueueNDRangeKernel", *_OTHER_COMMANDS[1:]], work.kind), work.called, work.returned)
+    stages = {
+        "Queued": (work.queued, work.submit),
+        "Submitted": (work.submit, work.start),
+        "Execution": (work.start, work.end),
+    }
+    bars = [
+        event(lane, joined(tagged, f" ({stage})"), *stamps).filter(work.recorded) for stage, stamps in stages.items()
+    ]
+    calls = event(
+        "4242", picked(["clEnqueueNDRangeKernel", *_OTHER_COMMANDS[1:]], work.kind), work.called, work.returned
+    )
     name = '{{"ph":"M","name":"thread_name","pid":1,"tid":{}.1,"args":{{"name":"IOQ 0x1000.0.0 {} (CL_DEVICE_TYPE_GPU)"}}}}'
     lanes = pa.array([name.format(queue + 1, work.device) for queue in np.unique(work.queue)])
-    return _write_events_json(folder / "clintercept_trace.json", "[\n", [lanes, calls, *bars], '{"ph":"M","name":"clintercept_eof"}\n]\n')
+    return _write_events_json(
+        folder / "clintercept_trace.json", "[\n", [lanes, calls, *bars], '{"ph":"M","name":"clintercept_eof"}\n]\n'
+    )
 
 
 WRITERS: dict[str, Callable[[Workload, Path], Path]] = {
@@ -197,5 +245,7 @@ WITH_COUNTERS = ("legacy-counters", "rocprof-v1", "rocprofv3-counters", "compute
 def healthy(format: str, count: int, seed: int = 0, **options: Any) -> Workload:
     """A workload with all that the format records."""
     is_opencl = format in OPENCL
-    work = generate(count, seed, **{"templated": not is_opencl and format != "legacy-counters", "mixed": is_opencl} | options)
+    work = generate(
+        count, seed, **{"templated": not is_opencl and format != "legacy-counters", "mixed": is_opencl} | options
+    )
     return add_counters(work, seed) if format in WITH_COUNTERS else work

@@ -1,6 +1,7 @@
 """Small vectorised building blocks: missing values, grouping and joining."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,34 +18,44 @@ NEVER = int(np.iinfo(np.int64).max)
 
 def known(*columns: Array) -> Array:
     """Rows in which every one of the integer columns has a value."""
-    mask = columns[0] != MISSING
-    for column in columns[1:]:
+    # numpy is slow on a broadcast constant, which is what an absent column is.
+    constants = [column[0] != MISSING for column in columns if column.strides == (0,) and len(column)]
+    varying = [column for column in columns if column.strides != (0,)]
+    if not varying or not all(constants):
+        return np.full(len(columns[0]), all(constants))
+    mask = varying[0] != MISSING
+    for column in varying[1:]:
         mask &= column != MISSING
     return mask
 
 
 def coalesce(first: Array, *fallbacks: Array | int) -> Array:
     for fallback in fallbacks:
-        gaps = first == MISSING
-        if not gaps.any():
+        present = known(first)
+        if present.all():
             break
-        first = np.where(gaps, fallback, first)
+        first = np.where(present, first, fallback) if present.any() else np.broadcast_to(fallback, len(first))
     return first
 
 
 def difference(later: Array, earlier: Array) -> Array:
-    return np.where(known(later, earlier), later - earlier, MISSING)
+    return _where_known(later - earlier, later, earlier)
 
 
 def product(*factors: Array) -> Array:
-    return np.where(known(*factors), np.prod(factors, axis=0), MISSING)
+    return _where_known(reduce(np.multiply, factors[1:], factors[0].copy()), *factors)
+
+
+def _where_known(result: Array, *inputs: Array) -> Array:
+    result[~known(*inputs)] = MISSING
+    return result
 
 
 def gather(values: Array, rows: Array, missing: Any = MISSING) -> Array:
     """`values[rows]`, with `missing` where a row is -1."""
     if len(values) == 0:
         return np.full(len(rows), missing, values.dtype)
-    result = values[rows]
+    result = values.take(rows) if values.strides != (0,) else np.full(np.shape(rows), values[0])
     result[rows < 0] = missing
     return result
 
@@ -62,6 +73,30 @@ def integers_of(column: Any, missing: int = MISSING) -> Array:
 
 def is_constant(values: Array) -> bool:
     return len(values) == 0 or values.strides == (0,) or bool(values.min() == values.max())
+
+
+def compact(values: Array) -> Array:
+    """A copy of a piece of a column in as little memory as will hold it, until `join_pieces`."""
+    if len(values) == 0 or values.dtype != np.int64:
+        return values
+    low, high = int(values.min()), int(values.max())
+    if low == high:
+        return np.broadcast_to(np.int64(low), len(values))
+    return values.astype(
+        next(
+            kind
+            for kind in (np.int8, np.int16, np.int32, np.int64)
+            if max(high, -low) <= np.iinfo(kind).max or kind is np.int64
+        )
+    )
+
+
+def join_pieces(pieces: Sequence[Array], dtype: Any = np.int64) -> Array:
+    """The pieces as one column, which takes no memory if all its values are the same."""
+    pieces = [piece for piece in pieces if len(piece)]
+    if pieces and all(piece.strides == (0,) and piece[0] == pieces[0][0] for piece in pieces):
+        return np.broadcast_to(np.array(pieces[0][0], dtype), sum(map(len, pieces)))
+    return np.concatenate(pieces, dtype=dtype) if pieces else np.empty(0, dtype)
 
 
 def factorize(*keys: Array) -> tuple[Array, Array]:
@@ -89,6 +124,10 @@ def index_in(keys: Array, table: Array) -> Array:
     if len(table) == 0 or len(keys) == 0:
         return np.full(len(keys), -1, np.int32)
     low, high = int(table.min()), int(table.max())
+    if low != MISSING and high - low + 1 == len(table) and (table[1:] > table[:-1]).all():
+        found = (keys - low).astype(np.int32)
+        found[(keys < low) | (keys > high)] = -1
+        return found
     if low != MISSING and high - low < 8 * len(table):
         # Ids are usually dense, and a direct table is several times faster than a hash.
         slots = np.full(high - low + 2, -1, np.int32)

@@ -39,7 +39,7 @@ class Fields:
 
     def text(self, position: Array | int) -> Any:
         """The field at `position` of each line, from the end if negative; null where there is none."""
-        index = np.where(position < 0, self.count + position, position)
+        index = np.where(position < 0, self.count + position, position) if np.any(position < 0) else position
         absent = (index < 0) | (index >= self.count)
         return self._values.take(pa.array(self._first + index, mask=absent if absent.any() else None))
 

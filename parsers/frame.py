@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from tracedoctor.parsers.arrays import MISSING, Array, integers_of
+from tracedoctor.parsers.arrays import MISSING, Array, compact, integers_of, join_pieces
 from tracedoctor.parsers.labels import Labels
 
 Values = TypeVar("Values", Array, Labels)
@@ -43,7 +43,7 @@ class Column(Generic[Values]):
         return array if array.ndim else np.broadcast_to(array, count)
 
     def concat(self, parts: Sequence[Any]) -> Any:
-        return np.concatenate(parts)
+        return join_pieces(parts, self.dtype)
 
     def to_arrow(self, values: Any) -> Any:
         return pa.array(np.ascontiguousarray(values), mask=values == self.missing)
@@ -130,6 +130,11 @@ class Frame:
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows
         return type(self)(len(rows), **{name: values[rows] for name, values in self.filled.items()})
 
+    def as_piece(self) -> Self:
+        """Shrunk, for a block that waits to be concatenated and is good for nothing else."""
+        self.filled = {name: compact(v) if isinstance(v, np.ndarray) else v for name, v in self.filled.items()}
+        return self
+
     def narrowed(self, kind: type[Narrower]) -> Narrower:
         """The same rows with only the columns that `kind` declares."""
         return kind(len(self), **{name: values for name, values in self.filled.items() if name in kind.declared})
@@ -139,7 +144,7 @@ class Frame:
         """Stack `parts`, emptying them column by column so that memory does not double."""
         parts = [part for part in parts if len(part)]
         if len(parts) == 1:
-            return parts[0]
+            return cls(len(parts[0]), **parts[0].filled)
         whole = cls(sum(map(len, parts)))
         for name, column in cls.declared.items():
             if any(part.has(name) for part in parts):

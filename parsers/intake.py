@@ -33,6 +33,10 @@ _NEWLINE = 10
 _EXPANSION_FLOOR = 64 * 2**20
 _WORKERS = min(os.cpu_count() or 1, 4)
 
+# glibc hands large blocks back to the kernel, and faults them in again, until it has once seen one this
+# large freed. Freeing one that was never touched costs nothing, and saves an eighth of a large read.
+np.empty(31 * 2**20, np.uint8)
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -188,3 +192,4 @@ def in_parallel(work: Callable[[Item], Result], items: Iterable[Item], worthwhil
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
+    pa.default_memory_pool().release_unused()

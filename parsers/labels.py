@@ -51,9 +51,10 @@ class Labels:
 
     @staticmethod
     def concat(parts: Sequence[Labels]) -> Labels:
-        offsets = np.cumsum([0, *(len(part.values) for part in parts)], dtype=np.int32)
-        codes = [np.where(part.codes < 0, -1, part.codes + offsets[n]) for n, part in enumerate(parts)]
-        return Labels._merging(np.concatenate(codes), [value for part in parts for value in part.values])
+        distinct: dict[str, int] = {}
+        recoded = ([distinct.setdefault(value, len(distinct)) for value in part.values] for part in parts)
+        codes = [np.array([*table, -1], np.int32).take(part.codes) for table, part in zip(recoded, parts, strict=True)]
+        return Labels(np.concatenate(codes), list(distinct))
 
     @staticmethod
     def _merging(codes: Array, texts: Sequence[str | None]) -> Labels:
@@ -67,7 +68,7 @@ class Labels:
         return Labels._merging(self.codes, [rename(value) for value in self.values])
 
     def fill(self, text: str) -> Labels:
-        if not (self.codes < 0).any():
+        if self.codes.min(initial=0) >= 0:
             return self
         return Labels._merging(np.where(self.codes < 0, len(self.values), self.codes), [*self.values, text])
 
@@ -76,7 +77,7 @@ class Labels:
         table = [missing if (found := value_of(value)) is None else found for value in self.values]
         if all(entry is missing for entry in table):
             return np.broadcast_to(np.array(missing, dtype), len(self))
-        return np.array([*table, missing], dtype)[self.codes]
+        return np.array([*table, missing], dtype).take(self.codes)
 
     def where(self, holds: Callable[[str], Any]) -> Array:
         return self.lookup(lambda value: bool(holds(value)), False, bool)

@@ -18,7 +18,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tracedoctor.parsers.arrays import integers_of
+from tracedoctor.parsers.arrays import compact, integers_of, join_pieces
 from tracedoctor.parsers.intake import Source
 from tracedoctor.parsers.labels import Labels
 from tracedoctor.parsers.tables.spec import Cell
@@ -159,8 +159,14 @@ class Database:
             if size > max(2**26, stored * limits.expansion):
                 raise limits.refusal("expansion", self.source.name, "the ratio of a query's result to the file")
             for (key, cell), column in zip(cells.items(), batch.columns, strict=True):
-                chunks[key].append(pc.dictionary_encode(column.cast(pa.string())) if cell is Cell.TEXT else column)
+                chunks[key].append(_piece(column, cell))
         return {key: _converted(chunks.pop(key), cell) for key, cell in cells.items()}
+
+
+def _piece(column: Any, cell: Cell) -> Any:
+    if cell is Cell.TEXT:
+        return pc.dictionary_encode(column.cast(pa.string()))
+    return column if cell is Cell.REAL else compact(integers_of(column))
 
 
 def _converted(chunks: list[Any], cell: Cell) -> Any:
@@ -170,7 +176,7 @@ def _converted(chunks: list[Any], cell: Cell) -> Any:
     if cell is Cell.REAL:
         values = pa.chunked_array([chunk.cast(pa.float64()) for chunk in chunks], pa.float64()).to_numpy()
         return np.where(np.isinf(values), np.nan, values)
-    return integers_of(pa.chunked_array(chunks, pa.int64()))
+    return join_pieces(chunks)
 
 
 def row_count(columns: Columns) -> int:

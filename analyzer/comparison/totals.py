@@ -103,7 +103,8 @@ def _transfer_total(side: Side) -> Measured:
 def _wait_total(side: Side) -> Measured:
     found: list[Waiting] = [run.audit.shared(waiting) for run in side.runs]
     is_known = [
-        bool(own.has_wait.any()) and not run.trace.facts.kernels_serialized for own, run in zip(found, side.runs, strict=True)
+        bool(own.has_wait.any()) and not run.trace.facts.kernels_serialized
+        for own, run in zip(found, side.runs, strict=True)
     ]
     is_partial = has_losses(side) or any(run.audit.trust.is_spoiled(WAIT) for run in side.runs)
     return Measured(np.where(is_known, [own.delay.sum(dtype=float) for own in found], np.nan), is_partial)

@@ -14,7 +14,11 @@ def histogram(ordered: Array, low: float, high: float) -> str:
     # A spread of a few percent is noise, and should look like a spike and not like a landscape.
     middle, reach = np.sqrt(max(low, 1) * max(high, 1)), max(np.sqrt(max(high, 1) / max(low, 1)), 1.1)
     edges = middle * reach ** np.linspace(-1, 1, BINS + 1)[1:-1]
-    counts = np.diff(np.searchsorted(ordered, np.ceil(np.minimum(edges, 2**62)).astype(ordered.dtype)), prepend=0, append=len(ordered))
+    counts = np.diff(
+        np.searchsorted(ordered, np.ceil(np.minimum(edges, 2**62)).astype(ordered.dtype)),
+        prepend=0,
+        append=len(ordered),
+    )
     heights = np.ceil(HEIGHT * np.sqrt(counts / counts.max())).astype(int).tolist()
     return "".join(
         f"M{n * BIN_WIDTH} {HEIGHT}v-{height}h{BIN_WIDTH - 1}v{height}z" for n, height in enumerate(heights) if height

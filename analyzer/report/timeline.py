@@ -44,7 +44,9 @@ class _Bars:
         return gather(position, rows, -1)
 
 
-def _laid_out(events: Events, placed: tuple[Array, Array, Array], titles: Labels, kind: str, slack: Array | None = None) -> _Bars:
+def _laid_out(
+    events: Events, placed: tuple[Array, Array, Array], titles: Labels, kind: str, slack: Array | None = None
+) -> _Bars:
     """Bars that overlap, as nested calls do, go on further lanes below their own."""
     rows, start, end = placed
     order = sort_within(titles.codes[rows], start)
@@ -88,7 +90,9 @@ def _tables(run: Run, placement: Placement) -> tuple[_Bars, _Bars, _Bars]:
     tables = (
         _laid_out(markers, placement.clip(markers), threads(markers, "markers"), "marker"),
         _laid_out(calls, placed_calls, threads(calls, "thread"), "call"),
-        _laid_out(commands, placement.commands(audit), commands.queue, "command", audit.slack * audit.trust.clean(TIMELINE)),
+        _laid_out(
+            commands, placement.commands(audit), commands.queue, "command", audit.slack * audit.trust.clean(TIMELINE)
+        ),
     )
     tables[1].offset, tables[2].offset = len(tables[0].rows), len(tables[0].rows) + len(tables[1].rows)
     return tables

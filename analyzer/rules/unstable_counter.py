@@ -45,6 +45,10 @@ def check(audit: Audit) -> Iterator[Finding]:
     faults, typical_of = {}, {}
     for name in _STEADY.keys() & audit.counters.keys() - audit.derived_from.keys():
         values = audit.trusted(name)
+        # Sorting is only worth it if some value lies well away from its class's mean.
+        shares = values / audit.per_launch(values)[classes]
+        if not ((shares > 1.5) | (shares < 0.67)).any():
+            continue
         rows = np.flatnonzero(values >= 0)
         ordered = Sorted.of(classes[rows], np.minimum(values[rows] * 16, 2**60).astype(np.int64), len(first))
         low, typical, high = (ordered.quantile(share) / 16 for share in (0.25, 0.5, 0.75))

@@ -32,8 +32,10 @@ def join(trace: Trace, call_blocks: list[CallBlock], time_blocks: list[TimeLines
     commands.call = np.searchsorted(calls.place, commands.place)
     commands.thread, commands.sequence = calls.thread[commands.call], calls.start[commands.call]
 
+    in_step = len(line) == len(lines) and np.array_equal(line, np.arange(len(line)))
+
     def of_call(column: Array, missing: object = MISSING) -> Array:
-        return gather(column, line, missing)
+        return column if in_step else gather(column, line, missing)
 
     role = calls.name.lookup(role_of, Role.OTHER, np.int8)
     calls.role = np.where((role == Role.POLL) & ~of_call(lines.repeated, False), Role.OTHER, role)

@@ -128,7 +128,7 @@ def read_call_lines(block: Block, api: str) -> CallBlock:
     waiting = integers_of(pc.starts_with(lists, "["), False)
     owner, events = Fields.split(lists.filter(waiting), ",").flattened()
     awaited = Awaited(len(owner), place=lines.numbers[waiting][owner], event=parse_handles(events))
-    return CallBlock(calls, awaited, lines.headings)
+    return CallBlock(calls.as_piece(), awaited, lines.headings)
 
 
 def _access(flags: str) -> str | None:

@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from tracedoctor.parsers.arrays import Array, gather, integers_of
+from tracedoctor.parsers.arrays import MISSING, Array, integers_of
 from tracedoctor.parsers.fields import Fields
 from tracedoctor.parsers.intake import Block, Source
 from tracedoctor.parsers.model import Problem, Trouble
 
 TITLE = re.compile(r"(?im)^[ \t\"]*=====.*(Trace|Timestamp|marker) Output=====")
+_TWO_EQUALS = int.from_bytes(b"==")
 _CONTENTS = {
     "marker": "markers",
     "kernel timestamp": "packets",
@@ -36,7 +37,9 @@ def sections(source: Source) -> Iterator[tuple[Section, Block]]:
     section = Section("", "")
     for block in source.blocks():
         data, done, line, searched = block.data, 0, block.first_line, 0
-        while (found := data.find(b"=====", searched)) >= 0:
+        # Testing byte pairs for `==` is many times faster than searching, and rules out nearly every block.
+        may_have_title = (np.frombuffer(data, np.uint16, len(data) // 2) == _TWO_EQUALS).any()
+        while may_have_title and (found := data.find(b"=====", searched)) >= 0:
             begin = data.rfind(b"\n", 0, found) + 1
             searched = data.find(b"\n", found) + 1 or len(data)
             if data[begin:found].strip():
@@ -115,8 +118,8 @@ def assign_threads(records: Array, headings: list[tuple[int, int]], is_last_sect
             trouble = Trouble.STRAY if end - first > stated else Trouble.CUT if at_end else Trouble.UNREAD
             why = f"thread {thread} announces {stated:,} lines but has {end - first:,}"
             problems.append(Problem(trouble, why, line, min(max(stated - (end - first), 1), 2**31)))
-    owner = np.searchsorted(firsts, np.arange(len(records)), side="right") - 1
-    return Threads(gather(np.array([thread for _, thread, *_ in blocks], np.int64), owner), problems)
+    threads = np.array([MISSING, *(thread for _, thread, *_ in blocks)])
+    return Threads(np.repeat(threads, np.diff([0, *firsts, len(records)])), problems)
 
 
 def unread(lines: Array, why: str) -> list[Problem]:

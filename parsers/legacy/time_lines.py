@@ -54,7 +54,8 @@ def _read(lines: Lines, api: str) -> TimeLines:
     complete = known(commands.start, commands.end) & (commands.raw_name.codes >= 0)
     lost = np.union1d(lines.numbers[~readable], commands.place[~complete])
     problems = unread(lost, "a timestamp line lacks fields or holds no numbers")
-    return TimeLines(calls, commands if complete.all() else commands.take(complete), lines.headings, problems)
+    commands = commands if complete.all() else commands.take(complete)
+    return TimeLines(calls.as_piece(), commands.as_piece(), lines.headings, problems)
 
 
 def _enqueued(lines: Lines, rows: np.ndarray) -> Enqueued:

@@ -91,12 +91,13 @@ def _joined_here(database: Database, guid: str | None) -> tuple[Columns, Columns
         }.items()
     ]
     dispatches, regions, events, strings, symbols, agents, threads = map(database.wait, pending)
-    del pending
+    del pending  # it would keep each table alive, and the id columns are dropped as they are joined
     details = ["name", *(name for name in _REGISTERS if name in symbols)]
     dispatches.update(zip(details, _look_up(symbols, dispatches.pop("symbol"), *details), strict=True))
     [dispatches["gpu"]] = _look_up(agents, dispatches.pop("agent"), "index")
     [dispatches["correlation"]] = _look_up(events, dispatches.pop("event"), "stack")
     regions["correlation"], category = _look_up(events, regions.pop("event"), "stack", "category")
+    del events
     [regions["name"]], [regions["domain"]] = (
         _look_up(strings, regions.pop("text"), "text"),
         _look_up(strings, category, "text"),

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tracedoctor.parsers.arrays import MISSING, Array, integers_of
+from tracedoctor.parsers.arrays import MISSING, Array, compact, integers_of, join_pieces
 from tracedoctor.parsers.intake import Block, Source, in_parallel
 from tracedoctor.parsers.labels import Labels
 from tracedoctor.parsers.model import Problem, Trouble
@@ -80,8 +81,10 @@ def read_table(source: Source, layout: Layout) -> Table:
     lines = np.concatenate([piece.lines for piece in pieces])
     if len(lines) == 0 and (lost := [p for p in problems if p.trouble in (Trouble.UNREAD, Trouble.CUT)]):
         raise source.error(f"line {lost[0].place or layout.header_line}: {lost[0].why}; no row could be read")
-    columns = {name: _joined(pieces, binding) for name, binding in layout.bindings.items()}
-    counters = {name: _joined(pieces, binding) for name, binding in layout.counters.items()}
+    columns, counters = (
+        dict(zip(bindings, in_parallel(partial(_joined, pieces), bindings.values(), len(pieces) > 2), strict=True))
+        for bindings in (layout.bindings, layout.counters)
+    )
     rounding = None
     if any(piece.rounding is not None for piece in pieces):
         rounding = np.concatenate(
@@ -94,7 +97,7 @@ def _joined(pieces: list[_Piece], binding: Binding) -> Any:
     parts = [piece.columns.pop(str(binding.position)) for piece in pieces]
     if binding.cell is Cell.TEXT:
         return Labels.from_arrow(pa.chunked_array(parts, DICTIONARY)).map(lambda text: text.strip().strip('"') or None)
-    return np.concatenate(parts)
+    return join_pieces(parts, np.float64 if binding.cell is Cell.REAL else np.int64)
 
 
 class _Reader:
@@ -138,7 +141,7 @@ class _Reader:
                 piece.columns[key] = column if column.type == DICTIONARY else pc.dictionary_encode(column)
                 continue
             parsed = self._parse(column, self.bindings[key], split.lines)
-            piece.columns[key] = parsed.values
+            piece.columns[key] = compact(parsed.values)
             if key in self.declared and not has_number.all():
                 has_number |= ~np.isnan(parsed.values) if parsed.values.dtype.kind == "f" else parsed.values != MISSING
             if parsed.bad is not None and parsed.bad.any():
