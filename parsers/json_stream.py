@@ -20,6 +20,8 @@ from tracedoctor.parsers.numbers import parse_integers
 _LARGEST_WINDOW = 2**20
 _SMALLEST_WINDOW = 2**11
 _BATCH = 20_000
+_PREAMBLE = re.compile(r'\s*+(?:[^\n{\[\0]{1,200}\n\s*+){0,4}?,?\s*+(?=[{\[]\s*+(?:["{\]]|$))')
+"""A title, a comment or a code fence above the document."""
 _NOT_FILLER = re.compile(r"[^\s,]")
 _FIRST_KEY = re.compile(r'\{\s*("[^"\\]{0,40}")')
 _DECODER = json.JSONDecoder(strict=False)
@@ -31,7 +33,7 @@ class _BrokenError(Exception):
 
 def json_start(source: Source) -> str:
     """The head from its first bracket, or nothing if the file is not JSON."""
-    found = re.match(r"\s*(```\w*\s*)?,?\s*(?=[{\[])", source.head)
+    found = _PREAMBLE.match(source.head)
     return source.head[found.end() :] if found else ""
 
 
@@ -51,9 +53,9 @@ class Scanner:
         limits = self.source.limits
         sys.setrecursionlimit(max(sys.getrecursionlimit(), min(limits.json_nesting, 10_000) + 200))
         try:
-            self.peek()
-            if fence := re.compile(r"```\w*").match(self._buffer, self._cursor):
-                self._cursor = fence.end()
+            preamble = len(self.source.head) - len(json_start(self.source))
+            self._have(preamble + 1)
+            self._cursor = preamble
             visit()
             if self.peek() not in ("", "`") and not self._stopped:
                 self._stop(Trouble.UNREAD, "more text follows the end of the JSON document")

@@ -147,8 +147,8 @@ class Device:
 class Trouble(StrEnum):
     UNREAD = "unread"
     """Data that could not be read."""
-    CONFLICT = "conflict"
-    """Signs that several versions of the data are mixed."""
+    EDITED = "edited"
+    """Signs that the file was merged or trimmed, so that rows may be doubled or details gone."""
     STRAY = "stray"
     """Text among the rows that is no data."""
     CUT = "cut"

@@ -1,5 +1,7 @@
 """Geometry for the small SVG charts."""
 
+import math
+
 import numpy as np
 
 from tracedoctor.parsers.arrays import Array
@@ -12,7 +14,7 @@ def histogram(ordered: Array, low: float, high: float) -> str:
     if len(ordered) == 0:
         return ""
     # A spread of a few percent is noise, and should look like a spike and not like a landscape.
-    middle, reach = np.sqrt(max(low, 1) * max(high, 1)), max(np.sqrt(max(high, 1) / max(low, 1)), 1.1)
+    middle, reach = math.sqrt(max(low, 1) * max(high, 1)), max(math.sqrt(max(high, 1) / max(low, 1)), 1.1)
     edges = middle * reach ** np.linspace(-1, 1, BINS + 1)[1:-1]
     counts = np.diff(
         np.searchsorted(ordered, np.ceil(np.minimum(edges, 2**62)).astype(ordered.dtype)),

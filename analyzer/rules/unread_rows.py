@@ -5,7 +5,7 @@ The rest of the file was read. A cell that holds no number is treated as not rec
 Likely cause: the file was edited, merged or damaged, or its writer does not escape names.
 Try: look at the places shown, and repair them or export again.
 Subject: import
-Severity: error if data was lost, warning for merge markers, note for remarks and totals among the rows
+Severity: error if data was lost, warning for signs of editing, note for remarks and totals among the rows
 Spoils: nothing that was read
 """
 
@@ -20,7 +20,7 @@ from tracedoctor.rules._shared import report_problems
 def check(audit: Audit) -> Iterator[Finding]:
     severities = {
         Trouble.UNREAD: Severity.ERROR,
-        Trouble.CONFLICT: Severity.WARNING,
+        Trouble.EDITED: Severity.WARNING,
         Trouble.STRAY: Severity.NOTE,
     }
     yield from report_problems(audit, severities, "{count} could not be read as data")

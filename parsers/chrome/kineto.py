@@ -37,12 +37,12 @@ _COUNTER_MODE = "this is a counter-mode trace, whose ranges name the kernels but
 _CATEGORIES = {
     category: table
     for table, categories in {
-        "kernels": "kernel Kernel",
-        "copies": "gpu_memcpy gpu_memset Memcpy Memset",
-        "calls": "cuda_runtime cuda_driver Runtime",
+        "kernels": "kernel",
+        "copies": "gpu_memcpy gpu_memset memcpy memset",
+        "calls": "cuda_runtime cuda_driver runtime xpu_runtime",
         "markers": "user_annotation",
         "ranges": "cuda_profiler_range",
-        "ignored": "cpu_op python_function Operator ac2g fwdbwd async gpu_user_annotation cuda_sync",
+        "ignored": "cpu_op python_function operator ac2g fwdbwd async gpu_user_annotation cuda_sync",
     }.items()
     for category in categories.split()
 }
@@ -107,9 +107,15 @@ class _Collector:
 
     def take(self, first: int, events: list[_Event]) -> None:
         rows: dict[str, list[int]] = defaultdict(list)
-        tables = [_CATEGORIES.get(event.cat or "", "other") for event in events]
+        categories = [event.cat for event in events]
+        table_of = {category: _CATEGORIES.get((category or "").strip().lower(), "other") for category in set(categories)}
+        tables = list(map(table_of.__getitem__, categories))
         for row, table in enumerate(tables):
             if table != "ignored" and (events[row].ph == "X" or events[row].ph in ("B", "E")):
+                arguments = events[row].args
+                # Whatever its category is called, an event with a stream and a launch ran on the device.
+                if table == "other" and arguments and None not in (arguments.stream, arguments.correlation):
+                    table = "kernels"
                 rows[table if events[row].ph == "X" else "other"].append(row)
         self.is_kineto |= "ignored" in tables or bool(rows.keys() - {"other"})
         for table, chosen in rows.items():

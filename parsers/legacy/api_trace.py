@@ -90,6 +90,9 @@ def _pair(trace: Trace, calls: Calls, lines: CallLines, line_threads: Array) -> 
     elif not trace.problems and len(lines) and (np.count_nonzero(line >= 0) != len(lines) or (line < 0).any()):
         why = f"there are {len(lines):,} call lines but {len(calls):,} timestamp lines"
         trace.problems.append(Problem(Trouble.UNREAD, why, int(lines.place[-1]), max(abs(len(lines) - len(calls)), 1)))
+    elif len(calls) and not len(lines):
+        why = "there are timestamp lines but no call lines, so no arguments"
+        trace.problems.append(Problem(Trouble.EDITED, why, int(calls.place[0])))
     if (line < 0).any():
         trace.facts.calls_incomplete = "some calls have no arguments on record"
     return line

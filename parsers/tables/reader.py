@@ -96,8 +96,12 @@ def read_table(source: Source, layout: Layout) -> Table:
 def _joined(pieces: list[_Piece], binding: Binding) -> Any:
     parts = [piece.columns.pop(str(binding.position)) for piece in pieces]
     if binding.cell is Cell.TEXT:
-        return Labels.from_arrow(pa.chunked_array(parts, DICTIONARY)).map(lambda text: text.strip().strip('"') or None)
+        return Labels.from_arrow(pa.chunked_array(parts, DICTIONARY)).map(_tidy)
     return join_pieces(parts, np.float64 if binding.cell is Cell.REAL else np.int64)
+
+
+def _tidy(text: str) -> str | None:
+    return text.strip().strip('"').replace("\u00a0", " ") or None
 
 
 class _Reader:
@@ -181,10 +185,7 @@ class _Reader:
         """Rows of the right width may still be repeated headers, totals or remarks."""
         if block is None:
             return np.ones(len(split.lines), bool)
-        footer = np.zeros(len(split.lines), bool)
-        for binding in self.layout.bindings.values():
-            if binding.cell is Cell.TEXT and binding.position == 0:
-                footer = self._footers(piece.columns["0"], split, block)
+        footer = self._footers(piece, split, block)
         doubtful = np.flatnonzero(~has_number | footer)
         keep = has_number & ~footer
         if len(doubtful) == 0:
@@ -202,16 +203,21 @@ class _Reader:
                 piece.problems.append(self._stray(number, line))
         return keep
 
-    def _footers(self, names: Any, split: Split, block: Block) -> Array:
+    def _footers(self, piece: _Piece, split: Split, block: Block) -> Array:
         """`Total` is a footer and not a kernel if it has gaps, or is capitalised and closes the table."""
-        candidates = integers_of(pc.match_substring_regex(names.dictionary, _FOOTER))
-        footer = candidates[integers_of(names.indices)]
-        if footer.any():
-            lines = block.lines()
-            for row in np.flatnonzero(footer).tolist():
-                cells = self.layout.cells_of(lines[int(split.lines[row]) - block.first_line].as_py()) or [""]
-                gaps = any(self.layout.sample[0][n] and not cell for n, cell in enumerate(cells) if self.layout.sample)
-                footer[row] = gaps or (row == len(footer) - 1 and cells[0][:1].isupper())
+        footer = np.zeros(len(split.lines), bool)
+        if isinstance(names := piece.columns.get("0"), pa.DictionaryArray):
+            footer |= integers_of(pc.match_substring_regex(names.dictionary, _FOOTER))[integers_of(names.indices)]
+        elif re.search(rb"(?im)^\W*(grand|total|sum|average|mean)", block.data[-2**16 :]):
+            footer[-3:] = True
+        rows = np.flatnonzero(footer)
+        texts = block.lines().take(split.lines[rows] - block.first_line).to_pylist() if len(rows) else []
+        usual = self.layout.sample[0] if self.layout.sample else []
+        for row, line in zip(rows.tolist(), texts, strict=True):
+            cells = self.layout.cells_of(line) or [""]
+            gaps = any(filled and not cell for filled, cell in zip(usual, cells, strict=False))
+            closes = row == len(footer) - 1 and cells[0][:1].isupper()
+            footer[row] = bool(re.match(_FOOTER, cells[0])) and (gaps or closes)
         return footer
 
     def _is_header(self, number: int, cells: list[str]) -> bool:
@@ -236,7 +242,8 @@ class _Reader:
             return Problem(Trouble.CUT, "the file ends inside a row", number)
         numbers = sum(map(looks_numeric, cells))
         is_prose = self.layout.separator == splitting.ALIGNED and 2 * numbers < len(cells) and numbers < 2
-        if re.match(_FOOTER, cells[0]) or is_prose or (len(cells) == 1 and not any(map(str.isdigit, line))):
+        is_remark = len(cells) == 1 and not any(map(str.isdigit, line)) and line.count('"') % 2 == 0
+        if re.match(_FOOTER, cells[0]) or is_prose or is_remark:
             return self._stray(number, line)
         why = f"the row has {len(cells)} cells and the header {width}"
         if self.layout.separator == "," and len(cells) > width:
@@ -246,5 +253,5 @@ class _Reader:
     @staticmethod
     def _stray(number: int, line: str) -> Problem:
         if _CONFLICT_MARKER.match(line):
-            return Problem(Trouble.CONFLICT, "a merge conflict marker", number)
+            return Problem(Trouble.EDITED, "a merge conflict marker", number)
         return Problem(Trouble.STRAY, "a line that names no command", number)
