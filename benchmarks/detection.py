@@ -49,8 +49,6 @@ def trial(fault: Fault, format: str, seed: int, folder: Path) -> Trial:
         # The lost row cannot be named, but the one after the gap, or its launch, can.
         launches = {int(run.trace.calls.start[call]) for each in hits for call in each.calls}
         is_right = blamed == set(planted) or (len(launches) == 1 and not blamed)
-    elif len(planted) > COMMANDS / 2:
-        is_right = len(blamed & set(planted)) > len(planted) / 2
     else:
         is_right = bool(blamed) and blamed <= set(planted)
     return Trial(bool(hits), is_right, len(findings))

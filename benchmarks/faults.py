@@ -105,7 +105,7 @@ def clock_offset(site: Site) -> list[int]:
     offset = site.size(10**12, 5 * 10**6)
     site.work.start -= offset
     site.work.end -= offset
-    return np.flatnonzero(site.work.kind == KERNEL).tolist()
+    return list(range(len(site.work)))
 
 
 def zero_duration(site: Site) -> list[int]:

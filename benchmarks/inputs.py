@@ -60,6 +60,7 @@ INPUTS: dict[str, Callable[[Path, float], Path]] = {
     "pytorch-2gb": _pytorch(940_000),
     "legacy-counters": _plain("legacy-counters", MILLION),
     "events": _plain("events", 2 * MILLION),
+    "events-million": _plain("events", MILLION, mixed=False),
     "v3-counters": _plain("rocprofv3-counters", MILLION // 5),
     "v3-json": _plain("rocprofv3-json", 400_000),
     "compute": _plain("compute", 100_000, lambda work: add_counters(work, raw=985)),

@@ -116,7 +116,7 @@ def write_rocprof_v3_counters(work: Workload, folder: Path) -> Path:
     columns = {"Correlation_Id": _numbers(work), "Dispatch_Id": _numbers(work), "Agent_Id": '"Agent 2"'}
     columns |= {"Queue_Id": work.queue + 1, "Process_Id": "4242", "Thread_Id": "4242", "Grid_Size": work.grid}
     columns |= {"Kernel_Name": _quoted_names(work), "Workgroup_Size": "256", "LDS_Block_Size": "0", "VGPR_Count": "24"}
-    columns |= _stamps(work, Start_Timestamp="start", End_Timestamp="end")
+    columns |= {"Counter_Name": "", "Counter_Value": ""} | _stamps(work, Start_Timestamp="start", End_Timestamp="end")
     rows, each = np.divmod(np.arange(len(work) * len(work.counters)), len(work.counters))
     long = {title: values if isinstance(values, str) else text(values).take(rows) for title, values in columns.items()}
     long["Counter_Name"] = picked([f'"{name}"' for name in work.counters], each)

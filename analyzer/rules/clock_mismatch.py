@@ -83,8 +83,7 @@ def _judge(audit: Audit, bounds: _Bounds, bounded: Array, rows: Array, by_call: 
     is_off = (shifted >= np.clip(compared, 2, 3)) & (shifted >= share * compared)
     systematic = is_off[clock[rows]]
     if systematic.any():
-        unproven = audit.timed & is_off[clock] & ~known(bounds.low, bounds.high)
-        unproven[rows[systematic]] = True
+        unproven = audit.timed & is_off[clock] & (~known(bounds.low, bounds.high) | (bounds.amount > audit.slack))
         spoiled = np.flatnonzero(unproven)
         finding = _describe(
             audit,

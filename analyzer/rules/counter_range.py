@@ -1,7 +1,8 @@
 """A counter lies outside its possible range.
 
 A percentage is above 100, or any counter is negative. Counters come from several replays of a kernel, so a
-little over 100 is noise. Values are shown as reported, never clamped.
+little over 100 is noise. Values are shown as reported, never clamped. What tracedoctor derives
+itself, across whole reruns, is judged one step more mildly.
 
 Likely cause: the counter's inputs came from replays that behaved differently, or its formula does not fit
 this chip.
@@ -23,22 +24,25 @@ from tracedoctor.parsers.arrays import Array
 from tracedoctor.rules._shared import blame_counters
 
 _BANDS = ((Severity.ERROR, 120), (Severity.WARNING, 101), (Severity.NOTE, 100.005))
+_DERIVED_BANDS = ((Severity.WARNING, 120), (Severity.NOTE, 101))
 
 
 def check(audit: Audit) -> Iterator[Finding]:
     audit.need_counters()
     faults: dict[Severity, dict[str, Array]] = {severity: {} for severity, _ in _BANDS}
     for name, values in audit.counters.items():
-        # What we derive across replays and dies is checked through its inputs.
-        if name in audit.derived_from or (unit := unit_of(name)) is None:
+        if (unit := unit_of(name)) is None:
             continue
         if not (
             np.fmin.reduce(values, initial=0) < 0
             or np.fmax.reduce(values, initial=0) > (100 if unit == "%" else 2.0**63)
         ):
             continue
-        size = np.where((values < 0) | (values > 2.0**63), np.inf, values if unit == "%" else 0)
-        for severity, ceiling in _BANDS:
+        values = audit.trusted(name)
+        # A derived difference of counts from two reruns can dip below zero.
+        is_absurd = ((values < 0) & (name not in audit.derived_from)) | (values > 2.0**63)
+        size = np.where(is_absurd, np.inf, values if unit == "%" else 0)
+        for severity, ceiling in _DERIVED_BANDS if name in audit.derived_from else _BANDS:
             if len(rows := np.flatnonzero(size > ceiling)):
                 faults[severity][name] = worst_first(rows, size[rows])[0]
                 size[rows] = 0

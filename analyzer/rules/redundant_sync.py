@@ -48,6 +48,6 @@ def check(audit: Audit) -> Iterator[Finding]:
         (awaited < 0) | (awaited == gather(enqueue, previous, -1))
     )
     if redundant.any():
-        found = np.sort(syncs[redundant][factorize(previous[redundant])[1]])
+        found = np.unique(syncs[redundant])
         message = f"{units.counted(len(found), 'needless wait')} between commands of one in-order queue, by {units.listed(calls.name[found].used())}."
         yield audit.blame_calls(Severity.NOTE, message, found)

@@ -1,0 +1,60 @@
+"""The size and speed of the run page for a million dispatches, in headless Chromium.
+
+usage: python -m benchmarks.page [FOLDER]    (inputs stay in FOLDER, as with the speed benchmark's --keep)
+"""
+
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import tracedoctor
+from benchmarks.browser import chromium, find_chromium
+from benchmarks.timing import TRACEDOCTOR, prepared
+
+# Reading a pixel back forces the drawing to be done, and not merely queued.
+_PRESS = """key => {
+  const canvas = document.querySelector("canvas");
+  const began = performance.now();
+  canvas.dispatchEvent(new KeyboardEvent("keydown", { key }));
+  canvas.getContext("2d").getImageData(0, 0, 1, 1);
+  return performance.now() - began;
+}"""
+
+
+def _flagged(path: Path) -> int:
+    commands = tracedoctor.load(path).commands
+    return int(commands[["duration_trust", "timeline_trust", "wait_trust"]].isin(["wrong", "suspect"]).any(axis=1).sum())
+
+
+def measure(browser: Any, name: str, root: Path) -> None:
+    path, report = prepared(name, root, 1), root / "page.html"
+    subprocess.run([*TRACEDOCTOR, "report", path, "-o", report], check=True, stdout=subprocess.DEVNULL)
+    page = browser.new_page(viewport={"width": 1400, "height": 900})
+    began = time.perf_counter()
+    page.goto(report.resolve().as_uri())
+    page.wait_for_selector(".timeline[data-ready]")
+    ready = time.perf_counter() - began
+    slowest = max(page.evaluate(_PRESS, key) for key in ["0", "-", *["+", "ArrowRight"] * 16, *["-", "ArrowLeft"] * 16])
+    page.evaluate(_PRESS, "u")
+    reached = re.sub(r"\D", "", page.locator(".matches").inner_text().split(" of ")[-1])
+    page.close()
+    size = report.stat().st_size / 10**6
+    print(f"| {name} | {size:.1f} MB | {ready:.1f} s | {slowest:.0f} ms | {int(reached or 0):,} of {_flagged(path):,} |", flush=True)
+
+
+def main() -> None:
+    if find_chromium() is None:
+        print("The page benchmark is skipped: Chromium is not on PATH.")
+        return
+    print("\n| Input | Page | Usable after | Slowest zoom or pan | Flagged events reachable |\n|---|--:|--:|--:|--:|")
+    with tempfile.TemporaryDirectory() as folder, chromium() as browser:
+        for name in ("v1", "v1-faulty", "v3", "atp", "events-million"):
+            measure(browser, name, Path(sys.argv[1] if len(sys.argv) > 1 else folder))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,54 @@
+"""The vectorised building blocks, against the plain loops that they replace."""
+
+import numpy as np
+import pytest
+
+from tracedoctor.grouped import Sorted, totals
+from tracedoctor.intervals import Union
+from tracedoctor.parsers import arrays
+
+SEEDS = range(10)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_latest_before(seed):
+    keys, times, table_keys, table_times = np.random.default_rng(seed).integers(8, size=(4, 30))
+    for key, time, row in zip(keys, times, arrays.latest_before(keys, times, table_keys, table_times), strict=True):
+        candidates = [(t, n) for n, (k, t) in enumerate(zip(table_keys, table_times, strict=True)) if k == key and t <= time]
+        assert row == max(candidates, default=(0, -1))[1]
+
+
+@pytest.mark.parametrize("table", [[3, 4, 5], [5, 3, 3, 9], [10**15, 4, arrays.MISSING], []])
+def test_index_in(table):
+    keys = [3, 4, 9, 0, 10**15, arrays.MISSING]
+    expected = [table.index(key) if key in table and key != arrays.MISSING else -1 for key in keys]
+    assert arrays.index_in(np.array(keys), np.array(table, np.int64)).tolist() == expected
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_pair_nested(seed):
+    random = np.random.default_rng(seed)
+    lanes, opens = random.integers(3, size=40), random.random(40) < 0.5
+    stacks, expected = {0: [], 1: [], 2: []}, {}
+    for row, (lane, is_open) in enumerate(zip(lanes, opens, strict=True)):
+        if is_open:
+            stacks[lane].append(row)
+            expected[row] = -1
+        elif stacks[lane]:
+            expected[stacks[lane].pop()] = row
+    assert dict(zip(*arrays.pair_nested(lanes, opens), strict=True)) == expected
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_union(seed):
+    start, length = np.random.default_rng(seed).integers(1, (200, 15), size=(20, 2)).T
+    covered = {moment for begin, size in zip(start, length, strict=True) for moment in range(begin, begin + size)}
+    union = Union.of(start, start + length)
+    assert union.within(np.array([0, 50]), np.array([999, 120])).tolist() == [len(covered), len(covered & set(range(50, 120)))]
+
+
+@pytest.mark.parametrize("scale", [1, 2**55])
+def test_grouped_statistics_are_exact(scale):
+    groups, values = np.array([0, 2, 0, 2, 2] * 3), np.array([5, 1, 100, 7, 3] * 3) * scale
+    assert totals(groups, values, 3) == [315 * scale, 0, 33 * scale]
+    assert Sorted.of(groups, values, 3).median()[[0, 2]].tolist() == [52.5 * scale, 3 * scale]
