@@ -1,4 +1,4 @@
-"""When, by the host's own clock, each command can have run: after its launch, and before any call that waited for it."""
+"""When a command can have run by the host's clock: after its launch, and before a wait for it returned."""
 
 import numpy as np
 

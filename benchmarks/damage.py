@@ -10,7 +10,24 @@ from tracedoctor.run import Run
 from tracedoctor.settings import Settings
 from tracedoctor.summaries import GROUPINGS, summarize
 
-_SPLICES = (b"\n", b",", b'"', b"{", b"}", b"[", b"-", b"0", b" ", b"\0", b"\xff", b"1e308", b"9" * 19, b"9" * 25, b"null", b"nan")
+_SPLICES = (
+    b"\n",
+    b",",
+    b'"',
+    b"{",
+    b"}",
+    b"[",
+    b"-",
+    b"0",
+    b" ",
+    b"\0",
+    b"\xff",
+    b"1e308",
+    b"9" * 19,
+    b"9" * 25,
+    b"null",
+    b"nan",
+)
 
 
 def exercise(path: Path, report: Path | None = None) -> list[Run]:

@@ -27,7 +27,9 @@ _PRESS = """key => {
 
 def _flagged(path: Path) -> int:
     commands = tracedoctor.load(path).commands
-    return int(commands[["duration_trust", "timeline_trust", "wait_trust"]].isin(["wrong", "suspect"]).any(axis=1).sum())
+    return int(
+        commands[["duration_trust", "timeline_trust", "wait_trust"]].isin(["wrong", "suspect"]).any(axis=1).sum()
+    )
 
 
 def measure(browser: Any, name: str, root: Path) -> None:
@@ -43,7 +45,10 @@ def measure(browser: Any, name: str, root: Path) -> None:
     reached = re.sub(r"\D", "", page.locator(".matches").inner_text().split(" of ")[-1])
     page.close()
     size = report.stat().st_size / 10**6
-    print(f"| {name} | {size:.1f} MB | {ready:.1f} s | {slowest:.0f} ms | {int(reached or 0):,} of {_flagged(path):,} |", flush=True)
+    print(
+        f"| {name} | {size:.1f} MB | {ready:.1f} s | {slowest:.0f} ms | {int(reached or 0):,} of {_flagged(path):,} |",
+        flush=True,
+    )
 
 
 def main() -> None:

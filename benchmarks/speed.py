@@ -66,7 +66,9 @@ class Bench:
                 [(self.hta_python, "-c", _HTA, self.path("pytorch").parent), self.check("pytorch")], self.repeats
             )
             print(
-                f"\nHolistic Trace Analysis: {peer.median:.1f} s and {peer.megabytes:.0f} MB, {peer.over(own):.1f} times `check`."
+                "\n"
+                f"Holistic Trace Analysis: {peer.median:.1f} s and {peer.megabytes:.0f} MB, "
+                f"{peer.over(own):.1f} times `check`."
             )
 
     def commands(self) -> None:

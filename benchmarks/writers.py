@@ -218,7 +218,10 @@ def write_intercept(work: Workload, folder: Path) -> Path:
     calls = event(
         "4242", picked(["clEnqueueNDRangeKernel", *_OTHER_COMMANDS[1:]], work.kind), work.called, work.returned
     )
-    name = '{{"ph":"M","name":"thread_name","pid":1,"tid":{}.1,"args":{{"name":"IOQ 0x1000.0.0 {} (CL_DEVICE_TYPE_GPU)"}}}}'
+    name = (
+        '{{"ph":"M","name":"thread_name","pid":1,"tid":{}.1,"args":{{"name":"IOQ '
+        '0x1000.0.0 {} (CL_DEVICE_TYPE_GPU)"}}}}'
+    )
     lanes = pa.array([name.format(queue + 1, work.device) for queue in np.unique(work.queue)])
     return _write_events_json(
         folder / "clintercept_trace.json", "[\n", [lanes, calls, *bars], '{"ph":"M","name":"clintercept_eof"}\n]\n'

@@ -111,7 +111,7 @@ class Frame:
 
     def __init_subclass__(cls) -> None:
         own = {name: column for name, column in vars(cls).items() if isinstance(column, Column)}
-        cls.declared = own | cls.declared
+        cls.declared = own | {name: column for name, column in cls.declared.items() if name not in own}
 
     def __init__(self, count: int = 0, /, **columns: Any) -> None:
         self._count = count

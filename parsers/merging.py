@@ -58,7 +58,7 @@ def without_commands(trace: Trace, rows: Array) -> Trace:
     return replace(trace, commands=trace.commands.take(~rows), counters=counters)
 
 
-def match_launches(left: Commands, right: Commands, *also: str) -> Array:
+def match_launches(left: Commands, right: Commands, *also: str, by_row: bool = False) -> Array:
     """For each dispatch on the left, the same one in another execution: by name, size and occurrence."""
     names = Labels.concat([left.raw_name, right.raw_name]).map(full_name).codes
     shared = [name for name in ("grid", *also) if left.has(name) and right.has(name)]
@@ -66,7 +66,7 @@ def match_launches(left: Commands, right: Commands, *also: str) -> Array:
     for commands, codes in ((left, names[: len(left)]), (right, names[len(left) :])):
         keys = [codes, *(getattr(commands, name) for name in shared)]
         # Rows may be listed in order of completion, which differs between executions.
-        order = np.argsort(commands.sequence, kind="stable")
+        order = np.arange(len(commands)) if by_row else np.argsort(commands.sequence, kind="stable")
         nth = np.empty(len(commands), np.int64)
         nth[order] = occurrence(factorize(*keys)[0][order])
         sides.append([*keys, nth])
@@ -84,9 +84,9 @@ def add_details(trace: Trace, other: Trace, rows: Array, columns: Sequence[str] 
             setattr(trace.commands, name, gather(getattr(other.commands, name), rows))
 
 
-def merge_pass(trace: Trace, other: Trace) -> Trace:
+def merge_pass(trace: Trace, other: Trace, by_row: bool = False) -> Trace:
     """Add a rerun's counters. Dispatches that only the rerun made are kept, without their foreign stamps."""
-    rows = match_launches(trace.commands, other.commands)
+    rows = match_launches(trace.commands, other.commands, by_row=by_row)
     matched = np.zeros(len(other.commands), bool)
     matched[rows[rows >= 0]] = True
     extra = without_commands(other, matched)

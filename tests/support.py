@@ -13,7 +13,9 @@ ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "fixtures"
 FOUNDING, REPORTED, SYNTHETIC = (FIXTURES / name for name in ("founding", "reported", "synthetic"))
 CORPUS = ROOT.parent / "shared" / "corpus"
-needs_corpus = pytest.mark.skipif(not CORPUS.is_dir(), reason="the corpus of other people's exports is not beside the checkout")
+needs_corpus = pytest.mark.skipif(
+    not CORPUS.is_dir(), reason="the corpus of other people's exports is not beside the checkout"
+)
 
 BOOT = 5_000_000_000_017
 HOSTILE = "</script><img src=x onerror=alert(1)>"
@@ -59,7 +61,9 @@ def event_rows(*rows, origin=BOOT):
         return value if value is None or isinstance(value, str) else origin + round(value * 1000) + odd
 
     # A few odd nanoseconds on each END keep round numbers from looking like a coarse timer.
-    table = [(name, queue, *(stamp(value, 3 * (n == 3)) for n, value in enumerate(stamps))) for name, queue, *stamps in rows]
+    table = [
+        (name, queue, *(stamp(value, 3 * (n == 3)) for n, value in enumerate(stamps))) for name, queue, *stamps in rows
+    ]
     return csv_text("command,queue_id,queued,submit,start,end", table)
 
 
@@ -79,7 +83,16 @@ def counter_rows(*rows, device="Tahiti"):
 def torch_trace(*events, **metadata):
     """Events of category, name, start, duration and arguments."""
     listed = [
-        {"ph": "X", "cat": cat, "name": name, "pid": 0, "tid": args.get("stream", 9), "ts": 10**9 + ts, "dur": dur, "args": args}
+        {
+            "ph": "X",
+            "cat": cat,
+            "name": name,
+            "pid": 0,
+            "tid": args.get("stream", 9),
+            "ts": 10**9 + ts,
+            "dur": dur,
+            "args": args,
+        }
         for cat, name, ts, dur, args in events
     ]
     return json.dumps({"schemaVersion": 1, **metadata, "traceEvents": listed})

@@ -10,6 +10,7 @@ import pyarrow.parquet as parquet
 
 from tracedoctor.batches.jobs import Entry
 from tracedoctor.output import replacing, write_text
+from tracedoctor.parsers.errors import path_text
 from tracedoctor.parsers.stored import exact_in_pandas
 from tracedoctor.report.rendering import render
 
@@ -52,5 +53,5 @@ def write_index(entries: list[Entry], root: Path, out: Path) -> dict[str, Any]:
     for name, table in tables.items():
         with replacing(out / f"{name}.parquet") as file:
             parquet.write_table(table, file)
-    write_text(out / "index.html", render("batch.html", rows=tables["index"].to_pylist(), root=str(root)))
+    write_text(out / "index.html", render("batch.html", rows=tables["index"].to_pylist(), root=path_text(root)))
     return tables

@@ -14,7 +14,7 @@ import msgspec
 from tracedoctor.loading import Loader
 from tracedoctor.output import replacing
 from tracedoctor.parsers.discovery import Group
-from tracedoctor.parsers.errors import UnreadableError
+from tracedoctor.parsers.errors import UnreadableError, path_text
 from tracedoctor.report.run_page import write_report
 from tracedoctor.run import Run
 from tracedoctor.settings import Settings
@@ -55,7 +55,7 @@ class Job:
     folder: Path
 
     def relative(self, path: str | Path) -> str:
-        return os.path.relpath(self.folder / path, self.folder / self.root)
+        return path_text(os.path.relpath(self.folder / path, self.folder / self.root))
 
     @property
     def key(self) -> str:
@@ -116,7 +116,7 @@ class Job:
         found: Waiting = run.audit.shared(waiting)
         timed = [kernel["total_ns"] for kernel in kernels if kernel["total_ns"] is not None]
         findings = run.diagnosis.findings
-        is_stored = run.files[0] not in map(str, self.group.paths)
+        is_stored = run.files[0] not in map(path_text, self.group.paths)
         row = {
             "run": self.relative(self.group.paths[0] if is_stored else run.files[0]),
             "status": "error" if run.count("error") else "warning" if run.count("warning") else "ok",

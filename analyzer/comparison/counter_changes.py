@@ -66,7 +66,7 @@ def counter_changes(strata: Strata) -> tuple[list[dict[str, Change]], list[str]]
 
 
 def movement(name: str, change: Change) -> float:
-    """How far a counter moved. Percentages count by points, and the small by less, so that 0.01 to 0.04 does not lead."""
+    """How far a counter moved. Percentages count by points, so that 0.01 to 0.04 does not lead."""
     if change["base"] is None:
         return -1
     if unit_of(name) == "%":
@@ -94,7 +94,8 @@ def explanation(counters: dict[str, Change]) -> str | None:
     )
     if moved(size) and fetches.get("ratio") and not moved(fetches) and not moved(waves):
         told.append(
-            f"same fetches, {times(size)} the bytes, which suggests {'worse' if size['ratio'] > 1 else 'better'} locality"
+            f"same fetches, {times(size)} the bytes, which suggests "
+            f"{'worse' if size['ratio'] > 1 else 'better'} locality"
         )
     elif moved(size):
         told.append(f"{times(size)} the bytes read")

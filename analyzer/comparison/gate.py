@@ -18,7 +18,10 @@ def regressions(
     least = max(thresholds.share * (totals["kernel"]["base_ns"] or 0), thresholds.gates["time"].absolute)
     for kernel in kernels:
         if kernel["verdict"] == "slower" and kernel["change_ns"] >= least:
-            message = f"{kernel['short_name']} takes {kernel['time_ratio']:.2f} times as long (+{units.time(kernel['change_ns'])} a run)"
+            message = (
+                f"{kernel['short_name']} takes {kernel['time_ratio']:.2f} times as long "
+                f"(+{units.time(kernel['change_ns'])} a run)"
+            )
             yield {
                 "what": "kernel",
                 "name": kernel["name"],
@@ -35,7 +38,10 @@ def regressions(
             if (change := kernel["counters"].get(name)) and change["base"] is not None:
                 worse = (change["new"] - change["base"]) * (-1 if better_when_higher(name) else 1)
                 if worse > max(gate.absolute, (gate.relative + 1e-9) * abs(change["base"])):
-                    message = f"{name} of {kernel['short_name']} went from {units.number(change['base'])} to {units.number(change['new'])}"
+                    message = (
+                        f"{name} of {kernel['short_name']} went from {units.number(change['base'])} "
+                        f"to {units.number(change['new'])}"
+                    )
                     yield {
                         "what": "counter",
                         "name": kernel["name"],
@@ -61,7 +67,10 @@ def differences(base: Sequence[Run], new: Sequence[Run]) -> Iterator[str]:
             yield f"the {trait} differ: {units.listed(before)} against {units.listed(after)}"
     serialized = [any(run.trace.facts.kernels_serialized for run in side) for side in (base, new)]
     if serialized[0] != serialized[1]:
-        yield f"only the {'base' if serialized[0] else 'new'} side was serialised by collecting counters, which changes times"
+        yield (
+            f"only the {'base' if serialized[0] else 'new'} side was serialised by "
+            "collecting counters, which changes times"
+        )
     for title, side in (("base", base), ("new", new)):
         spoiling = {
             f.rule: None for run in side for f in run.diagnosis.findings if f.severity.level and f.subject != "program"
@@ -69,4 +78,6 @@ def differences(base: Sequence[Run], new: Sequence[Run]) -> Iterator[str]:
         if spoiling:
             yield f"the {title} side has faulty data ({units.listed(list(spoiling))}); what that spoils is left out"
         if len({(run.format, frozenset(run.trace.commands.name.values)) for run in side}) > 1:
-            yield f"the {len(side)} runs of the {title} side differ in their kernels or profiler, and may not be repeats"
+            yield (
+                f"the {len(side)} runs of the {title} side differ in their kernels or profiler, and may not be repeats"
+            )

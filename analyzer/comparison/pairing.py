@@ -46,7 +46,8 @@ def resolve(wanted: str, runs: Sequence[Run]) -> str:
     if found:
         raise TraceDoctorError(f"{wanted!r} could be any of {units.listed([shown[name] for name in found], 8)}")
     raise TraceDoctorError(
-        f"{runs[0].files[0]}: no kernel is called {wanted!r}; it has {units.listed(list(map(display_name, names)), 8) or 'none'}"
+        f"{runs[0].files[0]}: no kernel is called {wanted!r}; it has "
+        f"{units.listed(list(map(display_name, names)), 8) or 'none'}"
     )
 
 

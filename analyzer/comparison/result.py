@@ -127,7 +127,10 @@ class Comparison:
         return write_comparison(self, path)
 
     def __repr__(self) -> str:
-        return f"<Comparison {self.verdict}: {units.counted(len(self.regressions), 'regression')}, {units.counted(len(self.records), 'kernel')}>"
+        return (
+            f"<Comparison {self.verdict}: {units.counted(len(self.regressions), 'regression')}, "
+            f"{units.counted(len(self.records), 'kernel')}>"
+        )
 
     def _repr_html_(self) -> str:
         from tracedoctor.report.rendering import render

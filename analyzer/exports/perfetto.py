@@ -115,7 +115,8 @@ def write_perfetto(run: Run, file: BinaryIO) -> None:
     placement = place(audit)
     if placement is None:
         raise TraceDoctorError(
-            f"{run.files[0]}: there is no timeline to export: {audit.facts.no_timeline or 'the run has no usable timestamps'}"
+            f"{run.files[0]}: there is no timeline to export: "
+            f"{audit.facts.no_timeline or 'the run has no usable timestamps'}"
         )
     origin = placement.origin
 

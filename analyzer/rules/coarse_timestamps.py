@@ -44,7 +44,10 @@ def check(audit: Audit) -> Iterator[Finding]:
         typical = audit.typical_duration[rows]
         impossible = np.where(known(typical), typical > 10 * audit.tick, audit.tick < 100)
         if impossible.any():
-            message = f"START equals END for {units.counted(int(impossible.sum()), 'kernel')}, which no real kernel does on this timer."
+            message = (
+                f"START equals END for {units.counted(int(impossible.sum()), 'kernel')}, which "
+                "no real kernel does on this timer."
+            )
             yield audit.blame(Severity.ERROR, message, rows[impossible], [DURATION])
         if not impossible.all():
             count = units.counted(int((~impossible).sum()), "kernel")
@@ -56,7 +59,10 @@ def check(audit: Audit) -> Iterator[Finding]:
     rows = np.flatnonzero((commands.queued[:20_000] > 0) & (commands.submit[:20_000] > 0))
     step = common_step(commands.queued[rows], commands.submit[rows])
     if len(rows) >= 3 and step % 10**6 == 0 and audit.tick < 10**3:
-        message = "QUEUED and SUBMIT move in whole milliseconds, which suggests a coarse host clock: every wait is approximate."
+        message = (
+            "QUEUED and SUBMIT move in whole milliseconds, which suggests a coarse host "
+            "clock: every wait is approximate."
+        )
         yield audit.blame(Severity.NOTE, message, rows)
 
 

@@ -37,7 +37,10 @@ def check(audit: Audit) -> Iterator[Finding]:
         compared |= bool((shares >= 0).any())
         if len(rows := np.flatnonzero((shares > 0) & ((shares < _PLAUSIBLE[0]) | (shares > _PLAUSIBLE[1])))):
             share = float(np.median(shares[rows]))
-            message = f"FetchSize of {audit.name(rows[0])} shows {share:.2f} of the {expected:,} bytes that it reads: {units.size(share * expected)}."
+            message = (
+                f"FetchSize of {audit.name(rows[0])} shows {share:.2f} of the {expected:,} bytes that it "
+                f"reads: {units.size(share * expected)}."
+            )
             yield blame_counters(audit, Severity.WARNING, message, {"FetchSize": rows})
     if not compared:
         named = (
@@ -58,7 +61,8 @@ def _known_defects(audit: Audit) -> Iterator[Finding]:
     )
     if len(rows := np.flatnonzero(on("gfx950") & (fetched > 0) & (bubbles == 0))):
         message = (
-            f"FetchSize is likely half the truth: on gfx950 TCC_BUBBLE stays 0, so the stock formula counts 128-byte reads "
+            "FetchSize is likely half the truth: on gfx950 TCC_BUBBLE stays 0, so the "
+            "stock formula counts 128-byte reads "
             f"as 64. {audit.name(rows[-1])} shows {units.number(fetched[rows[-1]])} KiB, and likely read twice that."
         )
         yield blame_counters(audit, Severity.WARNING, message, {"FetchSize": rows})

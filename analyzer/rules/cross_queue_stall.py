@@ -64,8 +64,10 @@ def check(audit: Audit) -> Iterator[Finding]:
     picks, amounts = worst_first(np.flatnonzero(stalled), stall[stalled])
     row = rows[picks[0]]
     message = (
-        f"{units.counted(len(picks), 'blocking call')} returned just when another queue drained: {calls.name.at(commands.call[row])} on "
-        f"{commands.queue.at(row)} was held {units.time(amounts[0])}, until {audit.name(other[picks[0]])} ended on {commands.queue.at(other[picks[0]])}."
+        f"{units.counted(len(picks), 'blocking call')} returned just when another queue drained: "
+        f"{calls.name.at(commands.call[row])} on "
+        f"{commands.queue.at(row)} was held {units.time(amounts[0])}, until {audit.name(other[picks[0]])} "
+        f"ended on {commands.queue.at(other[picks[0]])}."
     )
     if not (audit.trust.clean(TIMELINE)[rows[picks]] & audit.trust.clean(TIMELINE)[other[picks]]).all():
         message += " These stamps are in doubt, so this may be their artefact."

@@ -68,7 +68,8 @@ def check(audit: Audit) -> Iterator[Finding]:
     witnesses += [f"lasts {units.exact_time(commands.duration[row])}"] if commands.duration[row] > 0 else []
     witnesses += [f"fetches {units.size(1024 * fetched)}"] if (fetched := audit.trusted("FetchSize")[row]) > 0 else []
     message = (
-        f"{units.listed(list(faults))}: exactly 0 on {'every dispatch' if everywhere else units.counted(len(rows), 'dispatch')}, "
+        f"{units.listed(list(faults))}: exactly 0 on "
+        f"{'every dispatch' if everywhere else units.counted(len(rows), 'dispatch')}, "
         f"though {audit.name(row)} {' and '.join(witnesses) or 'ran'}. It was probably not measured."
     )
     yield blame_counters(audit, Severity.WARNING, message, faults)

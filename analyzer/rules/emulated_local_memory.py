@@ -22,5 +22,8 @@ from tracedoctor.rules._shared import blame_kernels
 def check(audit: Audit) -> Iterator[Finding]:
     lds = audit.commands.lds
     if len(rows := np.flatnonzero((lds > 0) & audit.per_chip(lambda chip: chip.emulates_lds, False, bool))):
-        message = f"up to {int(lds[rows].max()):,} bytes of local memory, which {audit.chip_at(rows[0]).name} emulates in global memory."
+        message = (
+            f"up to {int(lds[rows].max()):,} bytes of local memory, which "
+            f"{audit.chip_at(rows[0]).name} emulates in global memory."
+        )
         yield blame_kernels(audit, Severity.WARNING, rows, message, lds=lds)

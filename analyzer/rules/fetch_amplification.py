@@ -42,8 +42,10 @@ def check(audit: Audit) -> Iterator[Finding]:
     if above_like[worst]:
         other = like[worst]
         message += (
-            f" against {cost[other]:.1f} for {audit.name(first[other])}: FetchSize is {size[worst] / size[other]:.2f} times "
-            f"larger ({units.number(size[worst])} against {units.number(size[other])} KiB) with the same {fetches[other]:.0f} fetches per item"
+            f" against {cost[other]:.1f} for {audit.name(first[other])}: FetchSize is "
+            f"{size[worst] / size[other]:.2f} times "
+            f"larger ({units.number(size[worst])} against {units.number(size[other])} KiB) with the "
+            f"same {fetches[other]:.0f} fetches per item"
         )
     rows = np.flatnonzero(np.isin(classes, found))
     finding = blame_kernels(audit, Severity.WARNING, rows, "", bytes_per_fetch=cost[classes], FetchSize=size[classes])

@@ -60,7 +60,8 @@ def _too_fast(audit: Audit, moved: Array, uncached: Array, counters: tuple[str, 
         duration = int(audit.commands.duration[row])
         limit = f"the {chip.peak:,.0f} GB/s of {chip.name}" if chip.peak else "what any device reaches"
         message = (
-            f"{units.counted(len(rows), 'command')} moved data impossibly fast: {audit.name(row)} {units.size(moved[row])} "
+            f"{units.counted(len(rows), 'command')} moved data impossibly fast: "
+            f"{audit.name(row)} {units.size(moved[row])} "
             f"in {units.exact_time(duration)}, which is {moved[row] / duration:,.0f} GB/s against {limit}."
         )
         severity = Severity.ERROR if excess[0] > 2 / _OVERCLOCKED and not counters else Severity.WARNING
@@ -83,11 +84,17 @@ def _against_wall_clock(audit: Audit, wall: int) -> Iterator[Finding]:
         total = max(sums.max(), durations[0])
         # One wild duration is to blame by itself.
         rows = rows[durations > wall] if total - durations[durations > wall].sum() <= wall else rows
-        message = f"Serial work adds up to {units.time(total)}, {total / max(wall, 1):.2f} times the {units.time(wall)} that the program took."
+        message = (
+            f"Serial work adds up to {units.time(total)}, {total / max(wall, 1):.2f} times the "
+            f"{units.time(wall)} that the program took."
+        )
         yield audit.blame(Severity.ERROR, message, rows, [DURATION])
     elif span > 1.02 * wall:
         message = f"The commands span {units.time(span)}, but the program took only {units.time(wall)}."
         yield audit.blame(Severity.ERROR, message, np.flatnonzero(placed), [TIMELINE])
     elif 0 < 20 * span < wall:
-        message = f"The commands span {units.time(span)}, 1/{wall / span:.0f} of the wall time. If they filled it, the timer runs that much too slow."
+        message = (
+            f"The commands span {units.time(span)}, 1/{wall / span:.0f} of the wall time. If they "
+            "filled it, the timer runs that much too slow."
+        )
         yield audit.blame(Severity.NOTE, message, np.flatnonzero(placed))

@@ -36,7 +36,8 @@ def check(audit: Audit) -> Iterator[Finding]:
             audit, Severity.NOTE, np.flatnonzero(np.isin(classes, found)), "", **{name: cost[classes]}
         )
         finding.message = (
-            f"{name} of {audit.name(first[worst])} is {factor[worst]:.2f} times that of {audit.name(first[like[worst]])} "
+            f"{name} of {audit.name(first[worst])} is {factor[worst]:.2f} times that of "
+            f"{audit.name(first[like[worst]])} "
             f"({units.number(cost[worst])} against {units.number(cost[like[worst]])})"
             + (
                 f", beside {units.number(local)} LDS {'reads' if name == 'ALUInsts' else 'accesses'} per item."

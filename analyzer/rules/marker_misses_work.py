@@ -40,7 +40,10 @@ def check(audit: Audit) -> Iterator[Finding]:
     early, amounts = worst_first(early, work_end[early] - end[early])
     worst = int(early[0])
     ahead = rows[:worst][(end[:worst] == work_end[worst]) & ~is_marker[rows[:worst]]][-1]
-    message = f"{units.counted(len(early), 'marker')} ended early: {audit.name(rows[worst])} {units.exact_time(amounts[0])} before {audit.name(ahead)} did"
+    message = (
+        f"{units.counted(len(early), 'marker')} ended early: {audit.name(rows[worst])} "
+        f"{units.exact_time(amounts[0])} before {audit.name(ahead)} did"
+    )
     same_queue = commands.queue.codes[rows[:worst]] == commands.queue.codes[rows[worst]]
     if len(previous := np.flatnonzero(is_marker[rows[:worst]] & same_queue)):
         message += (

@@ -29,12 +29,18 @@ def check(audit: Audit) -> Iterator[Finding]:
     rows = np.flatnonzero(known(commands.duration) & (commands.duration < 0) & audit.trust.usable(DURATION))
     if len(rows):
         rows, amounts = worst_first(rows, -commands.duration[rows])
-        message = f"END precedes START in {units.counted(len(rows), 'command')}: {audit.name(rows[0])} by {units.exact_time(amounts[0])}."
+        message = (
+            f"END precedes START in {units.counted(len(rows), 'command')}: "
+            f"{audit.name(rows[0])} by {units.exact_time(amounts[0])}."
+        )
         yield audit.blame(Severity.ERROR, message, rows, TIMES, duration_ns=-amounts)
     for events, noun in ((audit.calls, "host call"), (audit.trace.markers, "marked range")):
         if len(rows := np.flatnonzero(known(events.start, events.end) & (events.end < events.start))):
             rows, amounts = worst_first(rows, events.start[rows] - events.end[rows])
-            message = f"The end precedes the start in {units.counted(len(rows), noun)}, by up to {units.exact_time(amounts[0])}."
+            message = (
+                f"The end precedes the start in {units.counted(len(rows), noun)}, by up "
+                f"to {units.exact_time(amounts[0])}."
+            )
             evidence = audit.evidence(events, rows, ("start", "end"))
             yield Finding(Severity.ERROR, message, len(rows), evidence, calls=rows if events is audit.calls else None)
     if audit.facts.repairs_durations:

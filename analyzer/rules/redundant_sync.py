@@ -18,7 +18,7 @@ import numpy as np
 from tracedoctor import units
 from tracedoctor.audit import Audit
 from tracedoctor.findings import Finding, Severity
-from tracedoctor.parsers.arrays import MISSING, factorize, gather, latest_before
+from tracedoctor.parsers.arrays import MISSING, gather, latest_before
 from tracedoctor.parsers.model import Kind, Ordering, Role
 
 
@@ -49,5 +49,8 @@ def check(audit: Audit) -> Iterator[Finding]:
     )
     if redundant.any():
         found = np.unique(syncs[redundant])
-        message = f"{units.counted(len(found), 'needless wait')} between commands of one in-order queue, by {units.listed(calls.name[found].used())}."
+        message = (
+            f"{units.counted(len(found), 'needless wait')} between commands of one in-order queue, by "
+            f"{units.listed(calls.name[found].used())}."
+        )
         yield audit.blame_calls(Severity.NOTE, message, found)

@@ -39,5 +39,8 @@ def check(audit: Audit) -> Iterator[Finding]:
         usual = np.where(rest.count >= 2, rest.median(), np.nan)[classes[rows]]
         if len(slow := np.flatnonzero(is_first & (values > _LEAST) & (values > _FACTOR * usual))):
             slow, amounts = worst_first(slow, values[slow])
-            message = f"The first launch of {audit.name(rows[slow[0]])} {verb} {units.exact_time(amounts[0])}, the others about {units.time(usual[slow[0]])}."
+            message = (
+                f"The first launch of {audit.name(rows[slow[0]])} {verb} {units.exact_time(amounts[0])}, the "
+                f"others about {units.time(usual[slow[0]])}."
+            )
             yield audit.blame(Severity.NOTE, message, rows[slow])

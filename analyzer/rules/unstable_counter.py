@@ -67,6 +67,7 @@ def check(audit: Audit) -> Iterator[Finding]:
         is_timed = bool(known(audit.commands.duration[rows]).all())
         message = (
             f"{units.listed(list(faults))} varies between identical launches: {audit.name(rows[0])} shows "
-            f"{units.number(audit.counters[name][rows[0]])} against its usual {units.number(typical_of[name])}{', in the usual time' * is_timed}."
+            f"{units.number(audit.counters[name][rows[0]])} against its usual "
+            f"{units.number(typical_of[name])}{', in the usual time' * is_timed}."
         )
         yield blame_counters(audit, Severity.WARNING if is_timed else Severity.NOTE, message, faults)

@@ -58,7 +58,10 @@ def check(audit: Audit) -> Iterator[Finding]:
     right = " or ".join(
         dict.fromkeys(("" if low[row] == high[row] else "at least ") + units.number(low[row]) for low, high in expected)
     )
-    message = f"{name} does not fit the launch in {units.counted(len(rows), 'dispatch')}: {audit.name(row)} has {int(commands.grid[row]):,} work-items, so {right} wavefronts, but shows {seen}."
+    message = (
+        f"{name} does not fit the launch in {units.counted(len(rows), 'dispatch')}: {audit.name(row)} has "
+        f"{int(commands.grid[row]):,} work-items, so {right} wavefronts, but shows {seen}."
+    )
     finding = blame_counters(audit, Severity.ERROR, message, faults)
     finding.spoils |= {each: rows for each in audit.counters if unit_of(each) == "per item"}
     yield finding

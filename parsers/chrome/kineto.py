@@ -108,7 +108,9 @@ class _Collector:
     def take(self, first: int, events: list[_Event]) -> None:
         rows: dict[str, list[int]] = defaultdict(list)
         categories = [event.cat for event in events]
-        table_of = {category: _CATEGORIES.get((category or "").strip().lower(), "other") for category in set(categories)}
+        table_of = {
+            category: _CATEGORIES.get((category or "").strip().lower(), "other") for category in set(categories)
+        }
         tables = list(map(table_of.__getitem__, categories))
         for row, table in enumerate(tables):
             if table != "ignored" and (events[row].ph == "X" or events[row].ph in ("B", "E")):

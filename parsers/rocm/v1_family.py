@@ -105,7 +105,8 @@ def _workload(parts: list[Part], read: ReadPart) -> list[Trace]:
     trace = traces[0]
     has_timeline = stem_of(Path(trace.files[0].path)) == "timestamps"
     for other in traces[1:]:
-        trace = merge_pass(trace, other)
+        # The tool itself pairs its files row by row, and renumbers the dispatches as it does.
+        trace = merge_pass(trace, other, by_row=True)
     for name in sorted(named.keys() - wanted):
         trace.files += named[name].source.as_file()
     if len(named) > 1 or "timestamps" not in named:

@@ -208,7 +208,7 @@ class _Reader:
         footer = np.zeros(len(split.lines), bool)
         if isinstance(names := piece.columns.get("0"), pa.DictionaryArray):
             footer |= integers_of(pc.match_substring_regex(names.dictionary, _FOOTER))[integers_of(names.indices)]
-        elif re.search(rb"(?im)^\W*(grand|total|sum|average|mean)", block.data[-2**16 :]):
+        elif re.search(rb"(?im)^\W*(grand|total|sum|average|mean)", block.data[-(2**16) :]):
             footer[-3:] = True
         rows = np.flatnonzero(footer)
         texts = block.lines().take(split.lines[rows] - block.first_line).to_pylist() if len(rows) else []

@@ -54,7 +54,11 @@ class Bars {
   partnersOf(bar) {
     if (this.launcher[bar]) return [this.launcher[bar] - 1];
     const found = [];
-    for (let i = this.launcher.indexOf(bar + 1); i >= 0 && found.length < 200; i = this.launcher.indexOf(bar + 1, i + 1)) {
+    for (
+      let i = this.launcher.indexOf(bar + 1);
+      i >= 0 && found.length < 200;
+      i = this.launcher.indexOf(bar + 1, i + 1)
+    ) {
       found.push(i);
     }
     return found;

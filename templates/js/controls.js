@@ -73,14 +73,18 @@ function attachPointer(tooltip, timeline) {
     tooltip.hidden = true;
     drag = null;
   });
-  canvas.addEventListener("wheel", (event) => {
-    // Over the lane titles, the wheel scrolls as usual.
-    if (event.offsetX < timeline.gutter) return;
-    event.preventDefault();
-    tooltip.hidden = true;
-    if (Math.abs(event.deltaX) > Math.abs(event.deltaY)) timeline.pan(event.deltaX / timeline.width);
-    else timeline.zoom(1.003 ** event.deltaY, timeline.timeAt(event.offsetX));
-  }, { passive: false });
+  canvas.addEventListener(
+    "wheel",
+    (event) => {
+      // Over the lane titles, the wheel scrolls as usual.
+      if (event.offsetX < timeline.gutter) return;
+      event.preventDefault();
+      tooltip.hidden = true;
+      if (Math.abs(event.deltaX) > Math.abs(event.deltaY)) timeline.pan(event.deltaX / timeline.width);
+      else timeline.zoom(1.003 ** event.deltaY, timeline.timeAt(event.offsetX));
+    },
+    { passive: false },
+  );
 }
 
 export function attachControls(section, timeline) {

@@ -119,7 +119,13 @@ export class Painter {
     const shift = this.bars.queuedShift(bar) ?? this.bars.submitShift(bar);
     if (shift === null || shift >= 0n || -shift > this.bars.span) return;
     const [left, right] = [Number(shift), 0].map((offset) => this.timeline.clampedX(this.bars.start[bar] + offset));
-    this.fill(this.bars.flags[bar] & SPOILED.wait ? this.hatching : this.colours.idle, left, top + BAR + 5, right - left, 2);
+    this.fill(
+      this.bars.flags[bar] & SPOILED.wait ? this.hatching : this.colours.idle,
+      left,
+      top + BAR + 5,
+      right - left,
+      2,
+    );
   }
 
   paintBar(bar, lane, top) {

@@ -75,7 +75,9 @@ export class Timeline {
   }
 
   extentOf(bar) {
-    const [start, length] = this.isGuessed(bar) ? this.bars.guesses.get(bar) : [this.bars.start[bar], this.bars.length[bar]];
+    const [start, length] = this.isGuessed(bar)
+      ? this.bars.guesses.get(bar)
+      : [this.bars.start[bar], this.bars.length[bar]];
     return [start, start + length];
   }
 
@@ -88,7 +90,9 @@ export class Timeline {
   barAt(x, y) {
     const lane = this.bars.lanes[Math.floor((y - this.laneTop(0)) / LANE)];
     if (!lane || x < this.gutter || y < AXIS) return -1;
-    const [first, end] = this.showsGuess ? [lane.first, lane.end] : this.bars.between(lane, this.timeAt(x - 6), this.timeAt(x + 3));
+    const [first, end] = this.showsGuess
+      ? [lane.first, lane.end]
+      : this.bars.between(lane, this.timeAt(x - 6), this.timeAt(x + 3));
     let [best, bestScore] = [-1, Number.NEGATIVE_INFINITY];
     for (let bar = first; bar < end; bar++) {
       const [left, width] = this.boxOf(bar);
@@ -129,7 +133,10 @@ export class Timeline {
     const top = this.laneTop(this.bars.laneOf(bar));
     if (top < AXIS || top > this.height - LANE - FOOT) this.viewport.scrollTop += top - this.height / 2;
     const [start, end] = this.extentOf(bar);
-    const stages = this.bars.stampsOf(bar).map(({ time }) => time).filter((time) => time >= 0 && time <= this.bars.span);
+    const stages = this.bars
+      .stampsOf(bar)
+      .map(({ time }) => time)
+      .filter((time) => time >= 0 && time <= this.bars.span);
     const [from, to] = [Math.min(start, ...stages), Math.max(end, ...stages)];
     // Behind a deep backlog, fitting the whole wait would shrink the bar itself to nothing.
     const first = Math.max(from, start - 100 * Math.max(end - start, 1e5));

@@ -36,8 +36,14 @@ def test_index_and_tables(tree, tmp_path):
     assert outcome.exit_code == 2 and len(index) == 11
     assert index.status[["cut.atp", "shared-end.txt", "fetch-size.tsv"]].tolist() == ["unreadable", "error", "warning"]
     assert index.kernel_ns["fetch-size.tsv"] == 395_880 + 1_874_700
-    assert "launch-delay" in pd.read_parquet(tmp_path / "out" / "findings.parquet").query("run == 'slow-start.atp'").rule.tolist()
-    assert pd.read_parquet(tmp_path / "out" / "kernels.parquet").query("run == 'slow-start.atp'").calls.tolist() == [12] * 3
+    assert (
+        "launch-delay"
+        in pd.read_parquet(tmp_path / "out" / "findings.parquet").query("run == 'slow-start.atp'").rule.tolist()
+    )
+    assert (
+        pd.read_parquet(tmp_path / "out" / "kernels.parquet").query("run == 'slow-start.atp'").calls.tolist()
+        == [12] * 3
+    )
 
 
 def test_a_rerun_does_only_what_changed(tree, monkeypatch):
@@ -57,7 +63,11 @@ def test_a_rerun_does_only_what_changed(tree, monkeypatch):
 @pytest.mark.skipif(sys.platform != "linux", reason="the patch reaches only forked workers")
 def test_a_crashed_worker_is_one_row(tree, tmp_path, monkeypatch):
     write_report = jobs.write_report
-    monkeypatch.setattr(jobs, "write_report", lambda runs, *rest: os._exit(9) if "c60" in runs[0].files[0] else write_report(runs, *rest))
+    monkeypatch.setattr(
+        jobs,
+        "write_report",
+        lambda runs, *rest: os._exit(9) if "c60" in runs[0].files[0] else write_report(runs, *rest),
+    )
     index = tracedoctor.batch(tree, tmp_path / "out", jobs=2).index
     assert len(index) == 10 and index.run[index.why.notna()].tolist() == ["two-queues-c60.atp"]
 
@@ -89,14 +99,24 @@ def test_odd_names_stay_inside_the_output(write, tmp_path):
     for name in ("..\\..\\up.csv", "a b#?.csv", "a_b__.csv", "x" * 240, os.fsdecode(b"caf\xe9.csv")):
         write("name,start,end\n../../k,10,21\n", f"tree/{name}")
     index = tracedoctor.batch(tmp_path / "tree", tmp_path / "out").index
-    assert sorted(tmp_path / "out" / report for report in index.report) == sorted((tmp_path / "out" / "reports").iterdir())
+    assert sorted(tmp_path / "out" / report for report in index.report) == sorted(
+        (tmp_path / "out" / "reports").iterdir()
+    )
     assert index.report.nunique() == 5
 
 
 def test_on_a_dask_cluster(tree, tmp_path, monkeypatch):
     pytest.importorskip("distributed")
     dask, announced = [sys.executable, "-m", "dask"], tmp_path / "scheduler.json"
-    local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--scheduler-file", announced]
+    local = [
+        "--host",
+        "127.0.0.1",
+        "--no-dashboard",
+        "--dashboard-address",
+        "127.0.0.1:0",
+        "--scheduler-file",
+        announced,
+    ]
     with ExitStack() as stack:
         for role in (["scheduler", "--port", "0"], *[["worker", "--nthreads", "1", "--no-nanny"]] * 2):
             process = stack.enter_context(subprocess.Popen([*dask, *role, *local], stderr=subprocess.DEVNULL))
@@ -104,4 +124,7 @@ def test_on_a_dask_cluster(tree, tmp_path, monkeypatch):
         until(lambda: announced.exists() and announced.read_text().rstrip().endswith("}"))
         monkeypatch.chdir(tmp_path)
         remote = tracedoctor.batch("tree", "remote", scheduler=json.loads(announced.read_text())["address"])
-    assert remote.index.equals(tracedoctor.batch("tree", "local").index) and len(list((tmp_path / "remote" / "reports").iterdir())) == 10
+    assert (
+        remote.index.equals(tracedoctor.batch("tree", "local").index)
+        and len(list((tmp_path / "remote" / "reports").iterdir())) == 10
+    )

@@ -11,11 +11,17 @@ import tracedoctor
 from tests.support import FIXTURES, FOUNDING, REPORTED, cli, cli_json
 from tracedoctor.rules import RULE_NAMES
 
-HEALTHY, WARNED, FAULTY = REPORTED / "healthy-first-launch.csv", FOUNDING / "fetch-size.tsv", FOUNDING / "shared-end.txt"
+HEALTHY, WARNED, FAULTY = (
+    REPORTED / "healthy-first-launch.csv",
+    FOUNDING / "fetch-size.tsv",
+    FOUNDING / "shared-end.txt",
+)
 
 
 def program(*arguments, **options):
-    return subprocess.run([sys.executable, "-m", "tracedoctor", *map(str, arguments)], stderr=subprocess.PIPE, text=True, **options)
+    return subprocess.run(
+        [sys.executable, "-m", "tracedoctor", *map(str, arguments)], stderr=subprocess.PIPE, text=True, **options
+    )
 
 
 @pytest.mark.parametrize(
@@ -44,16 +50,29 @@ def test_check_json():
     [run] = document["runs"]
     assert (document["schema"], document["unreadable"]) == (1, [{"file": "absent", "why": "no such file or directory"}])
     assert run["trust"] == {"duration": "wrong", "timeline": "wrong", "wait": "wrong", "counters": {}}
-    assert {key: run["findings"][0]["evidence"][0][key] for key in ("file", "line", "end")} == {"file": str(FAULTY), "line": 2, "end": 26805292}
+    assert {key: run["findings"][0]["evidence"][0][key] for key in ("file", "line", "end")} == {
+        "file": str(FAULTY),
+        "line": 2,
+        "end": 26805292,
+    }
     assert {"rule": "dead-counter", "why": "the run has no counters"} in run["unchecked"]
 
 
 def test_summary_json_and_csv():
     row = cli_json("summary", WARNED)["runs"][0]["rows"][0]
-    assert (row["name"], row["device"], row["median_ns"], row["counters"]["FetchSize"]) == ("FindAutoCorrelation_kernel1_cl", "Cypress", 1_874_700, 16385)
+    assert (row["name"], row["device"], row["median_ns"], row["counters"]["FetchSize"]) == (
+        "FindAutoCorrelation_kernel1_cl",
+        "Cypress",
+        1_874_700,
+        16385,
+    )
     spoiled = cli_json("summary", FAULTY)["runs"][0]["rows"][0]
     assert (spoiled["timed_calls"], spoiled["total_ns"], spoiled["reported_total_ns"]) == (0, None, 90_530)
-    assert cli("summary", HEALTHY, "--format", "csv").stdout.splitlines()[1].startswith("blend_rows,blend_rows,,5,5,751914,")
+    assert (
+        cli("summary", HEALTHY, "--format", "csv")
+        .stdout.splitlines()[1]
+        .startswith("blend_rows,blend_rows,,5,5,751914,")
+    )
 
 
 @pytest.mark.parametrize("by", ["kernel", "transfer", "api", "queue", "marker"])
@@ -73,7 +92,9 @@ def test_explain():
     assert "clWaitForEvents" in cli("explain", "stage-order").stdout and "(KiB)" in cli("explain", "FETCH_SIZE").stdout
 
 
-@pytest.mark.parametrize("arguments", [["--help"], ["check", "--help"], ["explain", "queue-overlap"], ["explain", "FetchSize"]])
+@pytest.mark.parametrize(
+    "arguments", [["--help"], ["check", "--help"], ["explain", "queue-overlap"], ["explain", "FetchSize"]]
+)
 def test_help_imports_nothing_heavy(arguments):
     imported = program(*arguments, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}, stdout=subprocess.DEVNULL).stderr
     assert "typer" in imported and not any(name in imported for name in ("pandas", "pyarrow", "numpy"))
@@ -88,8 +109,16 @@ def test_options_win_over_the_default_file(write, tmp_path, monkeypatch):
 
 def test_settings_of_version_1_still_open():
     settings = tracedoctor.load(HEALTHY, config=FIXTURES / "stored" / "settings-v1.toml").settings
-    assert (settings.wall_time, settings.expect_bytes, settings.limit.columns) == (2_500_000_000, {"copy": 2**26}, 30_000)
-    assert (settings.threshold.overlap, settings.threshold.gates["time"].relative, settings.threshold.gates["time"].absolute) == (10_000, 0.1, 50_000)
+    assert (settings.wall_time, settings.expect_bytes, settings.limit.columns) == (
+        2_500_000_000,
+        {"copy": 2**26},
+        30_000,
+    )
+    assert (
+        settings.threshold.overlap,
+        settings.threshold.gates["time"].relative,
+        settings.threshold.gates["time"].absolute,
+    ) == (10_000, 0.1, 50_000)
 
 
 @pytest.mark.parametrize(
@@ -125,13 +154,17 @@ def test_a_closed_pipe_is_quiet():
 def test_a_full_disk_on_standard_output():
     with Path("/dev/full").open("w") as full:
         outcome = program("check", HEALTHY, stdout=full)
-    assert outcome.returncode == 2 and outcome.stderr == "tracedoctor: cannot write the output: no space left on device\n"
+    assert (
+        outcome.returncode == 2 and outcome.stderr == "tracedoctor: cannot write the output: no space left on device\n"
+    )
 
 
 @pytest.mark.parametrize("command", ["report", "export"])
 def test_a_failed_write_leaves_the_previous_output(command, write, tmp_path):
     output = write("previous", "out")
-    outcome = program(command, HEALTHY, "-o", output, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500)))
+    outcome = program(
+        command, HEALTHY, "-o", output, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))
+    )
     assert outcome.returncode == 2 and len(outcome.stderr.splitlines()) == 1
     assert output.read_text() == "previous" and list(tmp_path.iterdir()) == [output]
 

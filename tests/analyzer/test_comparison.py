@@ -57,8 +57,14 @@ def test_an_added_kernel_or_more_calls_can_be_a_regression(compare):
 
 
 def test_names_match_across_profilers(compare):
-    base = rocprof(("_Z4axpyPfi.kd", 64, 10**5, 9), ("void scan<a<b> >(int) [clone .kd]", 64, 10**5, 9), ("cut", 64, 10**5, 9))
-    new = rocprof(("axpy(float*, int)", 64, 10**5, 9), ("void scan<a<b>>(int)", 64, 10**5, 9), ("void ns::cut<1>(int)", 64, 10**5, 9))
+    base = rocprof(
+        ("_Z4axpyPfi.kd", 64, 10**5, 9), ("void scan<a<b> >(int) [clone .kd]", 64, 10**5, 9), ("cut", 64, 10**5, 9)
+    )
+    new = rocprof(
+        ("axpy(float*, int)", 64, 10**5, 9),
+        ("void scan<a<b>>(int)", 64, 10**5, 9),
+        ("void ns::cut<1>(int)", 64, 10**5, 9),
+    )
     assert list(verdicts(compare(base, new)).values()) == ["same"] * 3
 
 
@@ -81,7 +87,10 @@ def test_one_changed_size_is_compared_and_said(compare):
 
 def test_a_single_measurement_needs_a_large_change(compare):
     base = rocprof(("k", 64, 10**5, 1))
-    assert [compare(base, rocprof(("k", 64, length, 1))).records[0]["verdict"] for length in (115_000, 200_000)] == ["inconclusive", "slower"]
+    assert [compare(base, rocprof(("k", 64, length, 1))).records[0]["verdict"] for length in (115_000, 200_000)] == [
+        "inconclusive",
+        "slower",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -100,7 +109,10 @@ def test_loss_is_never_a_speed_up(compare, new):
 
 
 def test_counter_gates(compare):
-    base, new, dead = (rocprof(("k", 2**20, 10**6, 9), counters={"FETCH_SIZE": size, "L2CacheHit": hit}) for size, hit in ((1000, 90), (1200, 60), (0, 90)))
+    base, new, dead = (
+        rocprof(("k", 2**20, 10**6, 9), counters={"FETCH_SIZE": size, "L2CacheHit": hit})
+        for size, hit in ((1000, 90), (1200, 60), (0, 90))
+    )
     limits = ("FetchSize=10%", "FetchSize=30%", "FetchSize=150", "FetchSize=250", "L2CacheHit=10%")
     assert [compare(base, new, threshold=limit).status for limit in limits] == [3, 0, 3, 0, 3]
     assert compare(base, dead).records[0]["counters"]["FetchSize"]["ratio"] is None
@@ -108,13 +120,18 @@ def test_counter_gates(compare):
 
 
 def test_counters_of_different_meaning_are_not_compared(compare):
-    comparison = compare(*(counter_rows({"CacheHit": 50, "FetchSize": 10}, device=device) for device in ("Cypress", "Tahiti")))
+    comparison = compare(
+        *(counter_rows({"CacheHit": 50, "FetchSize": 10}, device=device) for device in ("Cypress", "Tahiti"))
+    )
     assert list(comparison.records[0]["counters"]) == ["FetchSize"]
     assert "devices differ" in comparison.warnings[0] and "CacheHit" in comparison.warnings[-1]
 
 
 def test_a_serialised_side_is_pointed_out(compare):
-    assert "only the new side" in compare(rocprof(("k", 64, 10**5, 9)), rocprof(("k", 64, 10**5, 9), counters={"VALUBusy": 5})).warnings[0]
+    assert (
+        "only the new side"
+        in compare(rocprof(("k", 64, 10**5, 9)), rocprof(("k", 64, 10**5, 9), counters={"VALUBusy": 5})).warnings[0]
+    )
 
 
 def test_with_repeats_the_run_is_the_unit(write, tmp_path):

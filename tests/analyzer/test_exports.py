@@ -18,7 +18,9 @@ def test_parquet_loads_back_as_the_same_run(path, tmp_path):
 
 
 def test_parquet_keeps_the_outside_facts(tmp_path):
-    run = tracedoctor.load(REPORTED / "fetch-size-halved.rocprofv3.csv", expect_bytes="sweep_gibibyte=1GiB", device="gfx1151")
+    run = tracedoctor.load(
+        REPORTED / "fetch-size-halved.rocprofv3.csv", expect_bytes="sweep_gibibyte=1GiB", device="gfx1151"
+    )
     assert tracedoctor.load(run.export(tmp_path / "run.parquet")).to_dict() == run.to_dict()
 
 
@@ -49,7 +51,9 @@ def test_csv_has_values_and_trust(tmp_path):
 
 
 def events_of(path, tmp_path):
-    return json.loads(tracedoctor.load(path).export(tmp_path / "trace.json").read_text(), parse_float=str)["traceEvents"]
+    return json.loads(tracedoctor.load(path).export(tmp_path / "trace.json").read_text(), parse_float=str)[
+        "traceEvents"
+    ]
 
 
 def test_perfetto_has_exact_times_and_a_track_of_findings(tmp_path):

@@ -14,7 +14,9 @@ SEEDS = range(10)
 def test_latest_before(seed):
     keys, times, table_keys, table_times = np.random.default_rng(seed).integers(8, size=(4, 30))
     for key, time, row in zip(keys, times, arrays.latest_before(keys, times, table_keys, table_times), strict=True):
-        candidates = [(t, n) for n, (k, t) in enumerate(zip(table_keys, table_times, strict=True)) if k == key and t <= time]
+        candidates = [
+            (t, n) for n, (k, t) in enumerate(zip(table_keys, table_times, strict=True)) if k == key and t <= time
+        ]
         assert row == max(candidates, default=(0, -1))[1]
 
 
@@ -44,7 +46,10 @@ def test_union(seed):
     start, length = np.random.default_rng(seed).integers(1, (200, 15), size=(20, 2)).T
     covered = {moment for begin, size in zip(start, length, strict=True) for moment in range(begin, begin + size)}
     union = Union.of(start, start + length)
-    assert union.within(np.array([0, 50]), np.array([999, 120])).tolist() == [len(covered), len(covered & set(range(50, 120)))]
+    assert union.within(np.array([0, 50]), np.array([999, 120])).tolist() == [
+        len(covered),
+        len(covered & set(range(50, 120))),
+    ]
 
 
 @pytest.mark.parametrize("scale", [1, 2**55])

@@ -13,8 +13,19 @@ STAGES = (SYNTHETIC / "intercept-stages.json").read_text()
 def test_intercept_stages_tags_and_queues():
     run = tracedoctor.load(SYNTHETIC / "intercept-stages.json")
     kernel, read = run.commands.to_dict("records")
-    assert [kernel[key] for key in ("name", "queued", "submit", "start", "end")] == ["blur", 101_001, 103_001, 110_001, 360_008]
-    assert (kernel["grid"], kernel["group"], kernel["queue"], kernel["ordering"]) == (512 * 512, 256, "queue 1", "promised")
+    assert [kernel[key] for key in ("name", "queued", "submit", "start", "end")] == [
+        "blur",
+        101_001,
+        103_001,
+        110_001,
+        360_008,
+    ]
+    assert (kernel["grid"], kernel["group"], kernel["queue"], kernel["ordering"]) == (
+        512 * 512,
+        256,
+        "queue 1",
+        "promised",
+    )
     assert (read["kind"], read["bytes"], read["queue"], read["ordering"]) == ("read", 4096, "queue 10", "none")
     assert run.calls.name.tolist() == ["clEnqueueNDRangeKernel"]
 
@@ -68,6 +79,10 @@ def test_the_size_of_a_block_changes_nothing(format, tmp_path, monkeypatch):
     path = WRITERS[format](healthy(format, 200), tmp_path)
     whole = tracedoctor.load(path)
     unpacked = intake.Source.unpacked
-    monkeypatch.setattr(intake.Source, "unpacked", lambda source, size=997: unpacked(source, min(size, 997) if size != intake.HEAD_CHARACTERS else size))
+    monkeypatch.setattr(
+        intake.Source,
+        "unpacked",
+        lambda source, size=997: unpacked(source, min(size, 997) if size != intake.HEAD_CHARACTERS else size),
+    )
     pieces = tracedoctor.load(path)
     assert pieces.commands.astype(object).equals(whole.commands.astype(object)) and pieces.to_dict() == whole.to_dict()

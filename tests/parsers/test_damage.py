@@ -44,7 +44,10 @@ def test_a_cut_gzip_yields_what_came_before(tmp_path, load):
 def test_a_bad_cell_is_named_and_its_row_kept(load):
     run = load((REPORTED / "healthy-first-launch.csv").read_text().replace("19305737886499", "#VALUE!"))
     assert run.kernel_dispatches == 5 and run.summary().timed_calls.tolist() == [4]
-    assert "'#VALUE!' in column start" in only(run, "unread-rows").message and only(run, "unread-rows").evidence[0]["line"] == 4
+    assert (
+        "'#VALUE!' in column start" in only(run, "unread-rows").message
+        and only(run, "unread-rows").evidence[0]["line"] == 4
+    )
 
 
 @pytest.mark.parametrize(

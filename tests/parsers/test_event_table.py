@@ -5,22 +5,40 @@ import tracedoctor
 EXPECTED = [[1_000_000, 1_500_000, 2_000_000, 5_250_000], [6_000_000, 6_500_000, 7_000_000, 9_000_000]]
 FORMS = {
     "any order": "end,START,Submit,Queue\n5250000,2000000,1500000,1000000\n9000000,7000000,6500000,6000000\n",
-    "constants": "CL_PROFILING_COMMAND_QUEUED;CL_PROFILING_COMMAND_SUBMIT;CL_PROFILING_COMMAND_START;CL_PROFILING_COMMAND_END\n"
-    "1000000;1500000;2000000;5250000\n6000000;6500000;7000000;9000000\n",
-    "units in the header": "queued (ms),submit_us,start [ns],end time (s)\n1,1500,2000000,0.00525\n6,6500,7000000,0.009\n",
+    "constants": ";".join(f"CL_PROFILING_COMMAND_{stage}" for stage in ("QUEUED", "SUBMIT", "START", "END"))
+    + "\n1000000;1500000;2000000;5250000\n6000000;6500000;7000000;9000000\n",
+    "units in the header": (
+        "queued (ms),submit_us,start [ns],end time (s)\n1,1500,2000000,0.00525\n6,6500,7000000,0.009\n"
+    ),
     "units in a row": "queued,submit,start,end\nms,ms,ms,ms\n1,1.5,2,5.25\n6,6.5,7,9\n",
     "units in the cells": "queued submit start end\n1 ms 1500 us 2ms 5.25 ms\n6 ms 6.5 ms 7000000 ns 0.009 s\n",
     "decimal commas": "queued_ms;submit_ms;start_ms;end_ms\n1;1,5;2;5,25\n6;6,5;7;9\n",
-    "digit groups": "queued\tsubmit\tstart\tend\n1.000.000\t1.500.000\t2.000.000\t5.250.000\n6.000.000\t6.500.000\t7.000.000\t9.000.000\n",
-    "markdown": "| queued | submit | start | end |\n|---|---|---|---|\n| 1000000 | 1500000 | 2000000 | 5250000 |\n| 6000000 | 6500000 | 7000000 | 9000000 |\n",
+    "digit groups": (
+        "queued\tsubmit\tstart\tend\n1.000.000\t1.500.000\t2.000.000\t5.250.000\n"
+        "6.000.000\t6.500.000\t7.000.000\t9.000.000\n"
+    ),
+    "markdown": (
+        "| queued | submit | start | end |\n|---|---|---|---|\n| 1000000 | 1500000 | 2000000 | 5250000 |\n"
+        "| 6000000 | 6500000 | 7000000 | 9000000 |\n"
+    ),
     "commented header": "# queued submit start end\n1000000 1500000 2000000 5250000\n6000000 6500000 7000000 9000000\n",
-    "names with blanks": "Kernel Name   Queued Time   Submit Time   Start Time   End Time\n"
-    "first pass    1000000       1500000       2000000      5250000\nsecond pass   6000000       6500000       7000000      9000000\n",
+    "names with blanks": "Kernel Name   Queued Time   Submit Time   Start Time   End Time\n"(
+        "first pass    1000000       1500000       2000000      5250000\n"
+        "second pass   6000000       6500000       7000000      9000000\n"
+    ),
     "flattened": "Queued Submit Start End 1000000 1500000 2000000 5250000 6000000 6500000 7000000 9000000",
     "flattened with ids": "name queue queued submit start end a 0 1 ms 1.5 ms 2 ms 5.25 ms b 0 6 ms 6.5 ms 7 ms 9 ms",
-    "pairs": "Queue = 1000000\nSubmit = 1500000\nStart = 2000000\nEnd = 5250000\n\nQueue = 6000000\nSubmit = 6500000\nStart = 7000000\nEnd = 9000000\n",
-    "pairs in lines": "a: queued=1000000, submit=1500000, start=2000000, end=5250000\nb: queued=6000000, submit=6500000, start=7000000, end=9000000\n",
-    "flattened pairs": "queued: 1 ms submit: 1.5 ms start: 2 ms end: 5.25 ms queued: 6 ms submit: 6.5 ms start: 7 ms end: 9 ms",
+    "pairs": (
+        "Queue = 1000000\nSubmit = 1500000\nStart = 2000000\nEnd = 5250000\n\nQueue = 6000000\n"
+        "Submit = 6500000\nStart = 7000000\nEnd = 9000000\n"
+    ),
+    "pairs in lines": (
+        "a: queued=1000000, submit=1500000, start=2000000, end=5250000\n"
+        "b: queued=6000000, submit=6500000, start=7000000, end=9000000\n"
+    ),
+    "flattened pairs": (
+        "queued: 1 ms submit: 1.5 ms start: 2 ms end: 5.25 ms queued: 6 ms submit: 6.5 ms start: 7 ms end: 9 ms"
+    ),
 }
 
 
@@ -38,7 +56,10 @@ def test_queue_may_be_an_id(load, ids):
 
 
 def test_an_empty_cell_in_aligned_text(load):
-    run = load("name   queued   submit    start      end\na        1000              3000     4001\nb        5000     6000     7000     8001\n")
+    run = load(
+        "name   queued   submit    start      end\na        1000              3000     4001\n"
+        "b        5000     6000     7000     8001\n"
+    )
     assert run.commands.submit.isna().tolist() == [True, False] and run.commands.start.tolist() == [3000, 7000]
 
 
@@ -67,7 +88,13 @@ def test_a_kernel_may_be_called_sum(load):
     assert load("name,start,end\nsum,10,21\nmean,30,41\nTotal,40,62\n").commands.name.tolist() == ["sum", "mean"]
 
 
-@pytest.mark.parametrize("text", ["We start at 9 and end at 5.\nThen we go home.\n", "name: job\nstart: 1\nend: 5\nowner: me\nretries: 3\nqueue: main\n"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "We start at 9 and end at 5.\nThen we go home.\n",
+        "name: job\nstart: 1\nend: 5\nowner: me\nretries: 3\nqueue: main\n",
+    ],
+)
 def test_prose_and_configuration_are_no_tables(load, text):
     with pytest.raises(tracedoctor.UnreadableError, match="not a profiler export"):
         load(text)

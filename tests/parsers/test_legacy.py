@@ -35,7 +35,11 @@ def test_hsa_packets_and_copies():
     kernels = run.commands[run.commands.kind == "kernel"]
     assert kernels.name.tolist() == ["saxpy(float, float*, float*)", "reduce<unsigned int>"]
     assert kernels.duration.tolist() == [100_003, 50_007]
-    assert (kernels.grid.tolist(), kernels.group.tolist(), kernels.lds.tolist()) == ([2**20, 2**18], [256, 256], [512, 0])
+    assert (kernels.grid.tolist(), kernels.group.tolist(), kernels.lds.tolist()) == (
+        [2**20, 2**18],
+        [256, 256],
+        [512, 0],
+    )
     assert run.summary("transfer")[["total_ns", "bytes"]].values.tolist() == [[10_007, 65_536]]
     assert by_name(run, "api")["hsa_amd_profiling_convert_tick_to_system_domain"]["total_ns"] == 201
 
@@ -74,7 +78,10 @@ def test_stream_profiler_with_semicolons_inside_sizes():
 def test_occupancy_alone_is_a_run():
     rows = by_name(tracedoctor.load(SYNTHETIC / "hawaii.occupancy"))
     assert [rows[name]["occupancy_percent"] for name in ("spill_heavy", "tile_heavy", "light")] == [10, 30, 100]
-    assert [rows[name]["occupancy_limiter"] for name in ("spill_heavy", "tile_heavy")] == ["vector registers", "local memory"]
+    assert [rows[name]["occupancy_limiter"] for name in ("spill_heavy", "tile_heavy")] == [
+        "vector registers",
+        "local memory",
+    ]
 
 
 def test_a_trace_and_a_table_of_one_stem_are_two_runs(write, tmp_path):

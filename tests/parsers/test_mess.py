@@ -34,7 +34,12 @@ def _numbers(change):
 
 
 def _grouped(mark, decimal):
-    return _numbers(lambda cell: f"{int(cell.partition('.')[0]):,}".replace(",", mark) + "".join(cell.partition(".")[1:]).replace(".", decimal))
+    return _numbers(
+        lambda cell: (
+            f"{int(cell.partition('.')[0]):,}".replace(",", mark)
+            + "".join(cell.partition(".")[1:]).replace(".", decimal)
+        )
+    )
 
 
 TABLES = {
@@ -48,13 +53,18 @@ TABLES = {
     "upper case": (lambda rows: [[f" {cell.upper()} " for cell in rows[0]], *rows[1:]], ","),
     "lower case": (lambda rows: [[cell.lower() for cell in rows[0]], *rows[1:]], ","),
     "reversed": (lambda rows: [row[::-1] for row in rows], ","),
-    "extra columns": (lambda rows: [["", *rows[0], "My notes", "RUN_BY"], *([n, *row, "ok", "me"] for n, row in enumerate(rows[1:]))], ","),
+    "extra columns": (
+        lambda rows: [["", *rows[0], "My notes", "RUN_BY"], *([n, *row, "ok", "me"] for n, row in enumerate(rows[1:]))],
+        ",",
+    ),
     "empty rows": (lambda rows: [each for row in rows for each in (row, [""] * len(row))], ";"),
     "padded title": (lambda rows: [["Run 7", *[""] * (len(rows[0]) - 1)], *rows], ","),
 }
 
 
-@pytest.mark.parametrize("format", ["events", "legacy-counters", "rocprof-v1", "rocprofv3", "rocprofv3-counters", "compute"])
+@pytest.mark.parametrize(
+    "format", ["events", "legacy-counters", "rocprof-v1", "rocprofv3", "rocprofv3-counters", "compute"]
+)
 @pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
 def test_any_table(format, quoting, tmp_path):
     path = WRITERS[format](healthy(format, 40, kernels=3), tmp_path)

@@ -30,7 +30,9 @@ def test_v2_rows_per_die_add_up():
     assert run.commands.raw_name[0] == "axpy(float*, int) (.kd)"
 
 
-@pytest.mark.parametrize(("name", "durations"), [("rocprof-v1.json", [70_007, 40_011]), ("rocprofv3.json", [20_003, 30_007])])
+@pytest.mark.parametrize(
+    ("name", "durations"), [("rocprof-v1.json", [70_007, 40_011]), ("rocprofv3.json", [20_003, 30_007])]
+)
 def test_json_links_copies_and_kernels(name, durations):
     run = tracedoctor.load(SYNTHETIC / name)
     commands = run.commands.sort_values("start")
@@ -49,7 +51,9 @@ def rocpd(tmp_path):
     path, first = WRITERS["rocpd"](work, tmp_path), int(work.called[0])
     with closing(sqlite3.connect(path)) as database, database:
         insert(database, "info_agent", [(0, "CPU", 0, "a CPU", "a CPU", "{}")])
-        insert(database, "event", [(900, 0, 900, 0, 0, "", "", "{}"), (901, 4, 901, 0, 0, "", "", '{"message": "step"}')])
+        insert(
+            database, "event", [(900, 0, 900, 0, 0, "", "", "{}"), (901, 4, 901, 0, 0, "", "", '{"message": "step"}')]
+        )
         insert(database, "memory_copy", [(1, 1, first - 90_000, first - 19_993, 3, 0, 2, 2**20, 900)])
         insert(database, "region", [(900, 1, 1, first, first + 777, 1, 901, "{}")])
         insert(database, "info_pmc", [(1, "FETCH_SIZE")])
@@ -68,7 +72,10 @@ def test_a_later_rocpd_schema_is_read_through_its_views(rocpd):
     expected = tracedoctor.load(rocpd).commands[["name", "start", "end", "grid", "call"]]
     with closing(sqlite3.connect(rocpd)) as database, database:
         for view in ("kernels", "counters_collection"):
-            database.executescript(f"create table kept as select * from {view}; drop view {view}; create table {view} as select * from kept; drop table kept")
+            database.executescript(
+                f"create table kept as select * from {view}; drop view {view}; create table {view} "
+                "as select * from kept; drop table kept"
+            )
         database.execute("drop view rocpd_kernel_dispatch")
     assert tracedoctor.load(rocpd).commands[list(expected)].astype(object).equals(expected.astype(object))
 
@@ -123,8 +130,14 @@ def test_unescaped_quotes_in_a_name(tmp_path, load):
     ("raw", "read"),
     [
         ({"TCC_EA_RDREQ_sum": 1000, "TCC_EA_RDREQ_32B_sum": 200}, 200 * 32 + 800 * 64),
-        ({"TCC_EA0_RDREQ_sum": 1000, "TCC_EA0_RDREQ_32B_sum": 200, "TCC_BUBBLE_sum": 300}, 200 * 32 + 300 * 128 + 500 * 64),
-        ({"TCC_EA_RDREQ[0]": 10, "TCC_EA_RDREQ[1]": 20, "TCC_EA_RDREQ_32B[0]": 0, "TCC_EA_RDREQ_32B[1]": 4}, 4 * 32 + 26 * 64),
+        (
+            {"TCC_EA0_RDREQ_sum": 1000, "TCC_EA0_RDREQ_32B_sum": 200, "TCC_BUBBLE_sum": 300},
+            200 * 32 + 300 * 128 + 500 * 64,
+        ),
+        (
+            {"TCC_EA_RDREQ[0]": 10, "TCC_EA_RDREQ[1]": 20, "TCC_EA_RDREQ_32B[0]": 0, "TCC_EA_RDREQ_32B[1]": 4},
+            4 * 32 + 26 * 64,
+        ),
         ({"GL2C_EA_RDREQ_32B_sum": 1, "GL2C_EA_RDREQ_64B_sum": 2, "GL2C_EA_RDREQ_128B_sum": 4}, 32 + 128 + 512),
     ],
 )

@@ -37,7 +37,9 @@ EXPECTED_ALARMS = {
 
 
 def each(pattern):
-    return pytest.mark.parametrize("path", sorted(CORPUS.glob(pattern)), ids=lambda path: f"{path.parent.name}/{path.name}")
+    return pytest.mark.parametrize(
+        "path", sorted(CORPUS.glob(pattern)), ids=lambda path: f"{path.parent.name}/{path.name}"
+    )
 
 
 def test_every_fault_and_no_false_alarm():
@@ -49,7 +51,9 @@ def test_every_fault_and_no_false_alarm():
             assert set(alarms(run)) == EXPECTED_ALARMS.get(pattern, set()), run.files[0]
             seen.add(pattern)
     assert seen == {None, *EXPECTED_ALARMS}
-    assert [("v1-compare-pair" in error.file, "no header" in error.why) for error in loader.unreadable] == [(True, True)] * 2
+    assert [("v1-compare-pair" in error.file, "no header" in error.why) for error in loader.unreadable] == [
+        (True, True)
+    ] * 2
 
 
 def test_the_details_of_the_faults():
@@ -72,7 +76,9 @@ def test_the_details_of_the_faults():
 def page(trace, name):
     path = trace.with_suffix(f".{name}.html")
     rows = re.findall(r"(?s)<tr.*?</tr>", path.read_text()) if path.exists() else []
-    cells = [[re.sub("<.*?>", "", cell).strip() for cell in re.findall(r"(?s)<t[dh].*?>(.*?)</t[dh]>", row)] for row in rows]
+    cells = [
+        [re.sub("<.*?>", "", cell).strip() for cell in re.findall(r"(?s)<t[dh].*?>(.*?)</t[dh]>", row)] for row in rows
+    ]
     return [dict(zip(cells[0], row, strict=True)) for row in cells[1:]]
 
 
@@ -86,7 +92,11 @@ def test_totals_equal_the_summary_pages(path):
     assert len(page(path, "KernelSummary")) == len(run.summary())
     for row in page(path, "KernelSummary"):
         own = by_name(run)[row["Kernel Name"]]
-        assert (own["calls"], own["total_ns"], own["max_ns"]) == (int(row["# of Calls"]), milliseconds(row["Total Time(ms)"]), milliseconds(row["Max Time(ms)"]))
+        assert (own["calls"], own["total_ns"], own["max_ns"]) == (
+            int(row["# of Calls"]),
+            milliseconds(row["Total Time(ms)"]),
+            milliseconds(row["Max Time(ms)"]),
+        )
     for row in page(path, "APISummary"):
         own = by_name(run, "api")[row["API Name"]]
         assert (own["calls"], own["total_ns"]) == (int(row["# of Calls"]), milliseconds(row["Cumulative Time(ms)"]))
@@ -97,8 +107,15 @@ def test_totals_equal_the_summary_pages(path):
 @each("legacy/stencil*/*.BestPractices.html")
 def test_best_practices_agree(path):
     trace = path.with_name(path.name.replace("BestPractices.html", "atp"))
-    rules = {"Memory leak": "resource-leak", "Redundant sync": "redundant-sync", "Global Work size": "small-launch", "Work-group size": "work-group-size"}
-    theirs = Counter(next(rule for text, rule in rules.items() if text in row["Message"]) for row in page(trace, "BestPractices"))
+    rules = {
+        "Memory leak": "resource-leak",
+        "Redundant sync": "redundant-sync",
+        "Global Work size": "small-launch",
+        "Work-group size": "work-group-size",
+    }
+    theirs = Counter(
+        next(rule for text, rule in rules.items() if text in row["Message"]) for row in page(trace, "BestPractices")
+    )
     assert {rule: each.count for rule in rules.values() for each in found(load(trace), rule)} == theirs
 
 
@@ -125,7 +142,10 @@ def test_totals_equal_rocprofs_statistics(path):
 @each("rocm/rocpd*/*.db")
 def test_totals_equal_rocpds_top_kernels(path):
     with closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as database:
-        theirs = {full_name(name): (calls, round(total * 1000)) for name, calls, total, *_ in database.execute("select * from top_kernels")}
+        theirs = {
+            full_name(name): (calls, round(total * 1000))
+            for name, calls, total, *_ in database.execute("select * from top_kernels")
+        }
     assert {name: (row["calls"], row["total_ns"]) for name, row in by_name(load(path)).items()} == theirs
     assert load(path).commands.call.notna().all()
 
@@ -133,15 +153,26 @@ def test_totals_equal_rocpds_top_kernels(path):
 @each("chrome/intercept-*/clintercept_report.txt")
 def test_totals_equal_the_intercept_report(path):
     run = load(path.with_name("clintercept_trace.json"))
-    theirs = {name: (int(calls), int(total)) for name, calls, total in re.findall(r"(?m)^ *(\w+).*?, +(\d+), +(\d+), +[\d.]+%", path.read_text())}
-    assert {name: (row["calls"], row["total_ns"]) for name, row in (by_name(run) | by_name(run, "transfer")).items()} == theirs
+    theirs = {
+        name: (int(calls), int(total))
+        for name, calls, total in re.findall(r"(?m)^ *(\w+).*?, +(\d+), +(\d+), +[\d.]+%", path.read_text())
+    }
+    assert {
+        name: (row["calls"], row["total_ns"]) for name, row in (by_name(run) | by_name(run, "transfer")).items()
+    } == theirs
     raw = pd.read_csv(path.with_name("event_times.csv")).sort_values("id")
     assert run.commands.sort_values("sequence").duration.tolist() == (raw.end_ns - raw.start_ns).tolist()
 
 
 @pytest.mark.parametrize(
     ("name", "read", "written"),
-    [("mi100", 8208.8, 5420.2), ("mi200", 8192.9, 5694.6), ("mi300a", 8194.9, 8192), ("mi300x", 8205.9, 8192), ("mi350", 4100.8, 8192)],
+    [
+        ("mi100", 8208.8, 5420.2),
+        ("mi200", 8192.9, 5694.6),
+        ("mi300a", 8194.9, 8192),
+        ("mi300x", 8205.9, 8192),
+        ("mi350", 4100.8, 8192),
+    ],
 )
 def test_derived_traffic(name, read, written):
     last = load(f"rocm/compute-vcopy-{name}").counters.iloc[-1]
@@ -177,7 +208,11 @@ def test_a_launch_is_found_without_its_id(folder):
 def test_comparisons():
     first, second, wider = (load(f"captured/torch-h100/{name}.json.gz") for name in ("same-1", "same-2", "wider"))
     assert [run.summary().total_ns.sum() for run in (first, second, wider)] == [4_118_279, 4_119_023, 5_772_398]
-    assert [tracedoctor.compare(*sides).status for sides in ((first, second), (second, first), (first, wider))] == [0, 0, 3]
+    assert [tracedoctor.compare(*sides).status for sides in ((first, second), (second, first), (first, wider))] == [
+        0,
+        0,
+        3,
+    ]
     faster = tracedoctor.compare(load("rocm/v1-laplacian-kernel1"), load("rocm/v1-laplacian-kernel3"))
     assert faster.verdict == "faster" and faster.kernels.time_ratio[0] == pytest.approx(1.93 / 2.644, abs=0.001)
 

@@ -24,14 +24,20 @@ def test_generated_pages_are_current(name):
     assert (ROOT / "docs" / name).read_text() == PAGES[name](), "run `make docs`"
 
 
-@pytest.mark.parametrize("document", [each for each in DOCUMENTS if re.search("```(console|python)", each.read_text())], ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "document",
+    [each for each in DOCUMENTS if re.search("```(console|python)", each.read_text())],
+    ids=lambda path: path.name,
+)
 def test_examples_run(document, tmp_path):
     """A command exits with 0, or as its comment says; and its output holds each piece shown between `...`."""
     (tmp_path / "fixtures").symlink_to(FIXTURES)
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     for text in blocks(document, "toml"):
         (tmp_path / "example.toml").write_text(text)
-    for command, shown in re.findall(r"(?m)^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", "".join(blocks(document, "console"))):
+    for command, shown in re.findall(
+        r"(?m)^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", "".join(blocks(document, "console"))
+    ):
         outcome = subprocess.run(command, shell=True, cwd=tmp_path, env=environment, capture_output=True, text=True)
         assert outcome.returncode == int(command.partition("# status ")[2] or 0), (command, outcome.stderr)
         for piece in shown.split("..."):

@@ -27,12 +27,22 @@ def test_ten_commands_one_end():
     run = load("shared-end.txt")
     [finding] = run.diagnosis.findings
     assert (finding.rule, finding.severity, finding.count) == ("shared-timestamps", "error", 10)
-    for fact in ("26,805,292 ns", "852,303 ns", "3.633 ms to 4.206 ms", "17.79 ms", "A guess", "2,503,981 ns", "24,301,311 ns"):
+    for fact in (
+        "26,805,292 ns",
+        "852,303 ns",
+        "3.633 ms to 4.206 ms",
+        "17.79 ms",
+        "A guess",
+        "2,503,981 ns",
+        "24,301,311 ns",
+    ):
         assert fact in finding.message
     assert run.trust["duration"] == run.trust["timeline"] == "wrong" and run.summary().total_ns.isna().all()
 
 
-@pytest.mark.parametrize(("pasted", "clean"), [("shared-end-pasted.txt", "shared-end.txt"), ("fetch-size-pasted.txt", "fetch-size.tsv")])
+@pytest.mark.parametrize(
+    ("pasted", "clean"), [("shared-end-pasted.txt", "shared-end.txt"), ("fetch-size-pasted.txt", "fetch-size.tsv")]
+)
 def test_a_paste_gives_the_same_result(pasted, clean):
     assert result(FOUNDING / pasted) == result(FOUNDING / clean)
 
@@ -43,7 +53,9 @@ def test_started_before_it_was_queued():
     assert "QUEUED lies 9,062,088 ns" in finding.message and "769,105,964 ns" in finding.message
     assert "clWaitForEvents" in finding.advice and run.trust["duration"] == "wrong"
     trace = load("cross-context-wait.atp")
-    assert all(part in only(trace, "cross-context-wait").message for part in ("0x10000", "0x10001", "CL_INVALID_CONTEXT"))
+    assert all(
+        part in only(trace, "cross-context-wait").message for part in ("0x10000", "0x10001", "CL_INVALID_CONTEXT")
+    )
     assert alarms(trace) == [] and not found(trace, "failed-call")
 
 
@@ -51,7 +63,10 @@ def test_a_different_fetch_size():
     run = load("fetch-size.tsv")
     assert {name: row["total_ns"] for name, row in by_name(run).items()} == {FAST: 395_880, SLOW: 1_874_700}
     amplification = only(run, "fetch-amplification")
-    assert all(part in amplification.message for part in ("4.00 times", "31.9", "8.0")) and "April 2011" in amplification.advice
+    assert (
+        all(part in amplification.message for part in ("4.00 times", "31.9", "8.0"))
+        and "April 2011" in amplification.advice
+    )
     assert all(part in only(run, "instruction-excess").message for part in ("2.05 times", "96.25 LDS reads"))
     doubtful = {name for name, state in run.trust["counters"].items() if state != "ok"}
     assert doubtful == {"FetchUnitBusy", "FastPath", "CompletePath", "PathUtilization"}
@@ -70,7 +85,9 @@ def test_twenty_milliseconds_before_the_first_kernel():
     run = load("slow-start.atp")
     delay = only(run, "launch-delay")
     assert (delay.severity, delay.subject, delay.count) == ("warning", "program", 12)
-    assert all(part in delay.message for part in ("about 20.", "90% of the run", "always before predict", "the wait is real"))
+    assert all(
+        part in delay.message for part in ("about 20.", "90% of the run", "always before predict", "the wait is real")
+    )
     assert alarms(run) == [] and "clFinish" in only(run, "serialized-by-profiler").advice
     assert not found(load("prompt-start.atp"), "launch-delay")
 

@@ -21,7 +21,9 @@ def test_an_installed_copy_works(source, tmp_path):
             pytest.skip("not a git checkout")
         package = f"git+{ROOT.as_uri()}"
     else:
-        copy = shutil.copytree(ROOT, tmp_path / "copy", ignore=shutil.ignore_patterns(".*", "build", "out", "*.egg-info"))
+        copy = shutil.copytree(
+            ROOT, tmp_path / "copy", ignore=shutil.ignore_patterns(".*", "build", "out", "*.egg-info")
+        )
         pip("wheel", copy, "--wheel-dir", tmp_path)
         [package] = tmp_path.glob("*.whl")
     pip("install", package, "--target", tmp_path / "site")
@@ -29,9 +31,14 @@ def test_an_installed_copy_works(source, tmp_path):
 
     def run(*arguments):
         environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
-        return subprocess.run([sys.executable, *map(str, arguments)], cwd=tmp_path, env=environment, capture_output=True, text=True).stdout
+        return subprocess.run(
+            [sys.executable, *map(str, arguments)], cwd=tmp_path, env=environment, capture_output=True, text=True
+        ).stdout
 
     assert run("-c", "import tracedoctor.templates as t; print(t.__file__)").startswith(str(tmp_path / "site"))
-    program, sides = tmp_path / "site" / "bin" / "tracedoctor", (FOUNDING / "prompt-start.atp", FOUNDING / "slow-start.atp")
+    program, sides = (
+        tmp_path / "site" / "bin" / "tracedoctor",
+        (FOUNDING / "prompt-start.atp", FOUNDING / "slow-start.atp"),
+    )
     assert "Wrote" in run(program, "report", FOUNDING) and "launch-delay" in (tmp_path / "report.html").read_text()
     assert "**Regression:**" in run(program, "compare", *sides, "--format", "markdown")

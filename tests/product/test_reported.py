@@ -34,8 +34,12 @@ def test_healthy_first_launch():
 def test_zero_timestamps():
     run = load("zero-timestamps")
     [finding] = run.diagnosis.findings
-    assert finding.rule == "missing-timestamp" and "2 of 5 kernels" in finding.message and "lower bound" in finding.message
-    assert run.summary()[["calls", "timed_calls", "total_ns", "mean_ns", "min_ns"]].values.tolist() == [[5, 3, 360_000, 120_000, 118_000]]
+    assert (
+        finding.rule == "missing-timestamp" and "2 of 5 kernels" in finding.message and "lower bound" in finding.message
+    )
+    assert run.summary()[["calls", "timed_calls", "total_ns", "mean_ns", "min_ns"]].values.tolist() == [
+        [5, 3, 360_000, 120_000, 118_000]
+    ]
     assert run.summary("queue").span_ns[0] < 10**6
 
 
@@ -49,8 +53,13 @@ def test_tiny_overlap():
 def test_counter_always_zero():
     run = load("counter-always-zero")
     finding = only(run, "dead-counter")
-    assert all(part in finding.message for part in ("every dispatch", "2,097,152", "101,359,039 ns")) and "stable_std" in finding.advice
-    assert alarms(run) == [("dead-counter", "warning")] and run.summary()[["bottleneck", "MemUnitBusy"]].isna().all(axis=None)
+    assert (
+        all(part in finding.message for part in ("every dispatch", "2,097,152", "101,359,039 ns"))
+        and "stable_std" in finding.advice
+    )
+    assert alarms(run) == [("dead-counter", "warning")] and run.summary()[["bottleneck", "MemUnitBusy"]].isna().all(
+        axis=None
+    )
 
 
 def test_fetch_size_halved():
@@ -71,18 +80,28 @@ def test_percent_over_100():
     run = load("percent-over-100")
     assert [each["value"] for each in only(run, "counter-range").evidence] == [189, 162]
     row = by_name(run)["lift_columns"]
-    assert row["total_ns"] == 412_300 and pd.isna(row["bottleneck"]) and by_name(run)["pack_bits"]["doubtful_counters"] == []
+    assert (
+        row["total_ns"] == 412_300
+        and pd.isna(row["bottleneck"])
+        and by_name(run)["pack_bits"]["doubtful_counters"] == []
+    )
 
 
 def test_header_wider_than_rows():
     run = load("header-wider-than-rows")
-    assert alarms(run) == [("realigned-columns", "warning")] and "21 columns and the rows 19" in only(run, "realigned-columns").message
+    assert (
+        alarms(run) == [("realigned-columns", "warning")]
+        and "21 columns and the rows 19" in only(run, "realigned-columns").message
+    )
     assert run.commands.duration.tolist() == [8_420, 151_230, 149_870] and run.commands.submit.isna().all()
 
 
 def test_vliw_counters():
     run = load("vliw-counters")
-    assert {name for name, state in run.trust["counters"].items() if state != "ok"} == {"FetchUnitStalled", "FetchUnitBusy"}
+    assert {name for name, state in run.trust["counters"].items() if state != "ok"} == {
+        "FetchUnitStalled",
+        "FetchUnitBusy",
+    }
     assert run.trust["duration"] == "unchecked" and run.summary().bandwidth_gbps.isna().all()
 
 

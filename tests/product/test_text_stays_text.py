@@ -59,16 +59,26 @@ def test_notebooks(write):
 def test_private_metadata_reaches_no_output(write, tmp_path):
     for name in ("rcp-opencl.atp", "rocprofv3.json", "rocprof-v1.json"):
         write((SYNTHETIC / name).read_bytes(), f"in/{name}")
-    private = {"host_name": "PRIVATE-HOST", "traceName": "/home/PRIVATE", "distributedInfo": {"rank": 0, "backend": "PRIVATE"}}
+    private = {
+        "host_name": "PRIVATE-HOST",
+        "traceName": "/home/PRIVATE",
+        "distributedInfo": {"rank": 0, "backend": "PRIVATE"},
+    }
     write(torch_trace(*launched(1, 0, 10), ("cpu_op", "op", 0, 9, {"note": "PRIVATE"}), **private), "in/torch.json")
     with closing(sqlite3.connect(WRITERS["rocpd"](healthy("rocpd", 40), tmp_path / "in"))) as database, database:
         insert(database, "info_node", [(1, "PRIVATE-HOST", "PRIVATE-ID")])
         insert(database, "info_process", [(2, 1, "PRIVATE --key", '{"TOKEN": "PRIVATE"}')])
     texts, out = [cli("batch", tmp_path / "in", "-o", tmp_path / "out").output], tmp_path / "out"
     for path in (tmp_path / "in").iterdir():
-        texts += [cli(command, path, "--format", form, "-v").output for command in ("check", "summary") for form in ("text", "json")]
+        texts += [
+            cli(command, path, "--format", form, "-v").output
+            for command in ("check", "summary")
+            for form in ("text", "json")
+        ]
         texts.append(cli("compare", path, path, "--format", "json", "--html", out / f"{path.name}.html").output)
-        assert [cli("export", path, "-o", out / f"{path.name}.{to}").exit_code for to in ("csv", "json", "parquet")] == [0] * 3
+        assert [
+            cli("export", path, "-o", out / f"{path.name}.{to}").exit_code for to in ("csv", "json", "parquet")
+        ] == [0] * 3
         stored = tracedoctor.load(out / f"{path.name}.parquet")
         texts += [repr(stored.trace.facts), stored.commands.to_csv(), stored.calls.to_csv()]
     texts += [path.read_text("latin-1") for path in out.rglob("*") if path.is_file()]

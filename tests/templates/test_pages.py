@@ -69,7 +69,10 @@ def test_a_finding_leads_to_its_events(report):
     page.locator("[data-finding]").first.click()
     page.wait_for_selector(".selection b")
     assert page.locator(".matches").inner_text() == "1 of 12 in launch-delay"
-    assert all(part in page.locator(".selection").inner_text() for part in ("predict", "QUEUED 88400001000000", "START 88400021000000"))
+    assert all(
+        part in page.locator(".selection").inner_text()
+        for part in ("predict", "QUEUED 88400001000000", "START 88400021000000")
+    )
     page.locator(".selection button").click()
     assert page.locator(".selection b").first.inner_text() == "clEnqueueNDRangeKernel"
 
@@ -77,7 +80,10 @@ def test_a_finding_leads_to_its_events(report):
 def test_a_finding_leads_to_its_cells(report):
     page = report(FOUNDING / "fetch-size.tsv")
     page.locator("[data-counters]").first.click()
-    assert page.locator("tr.pointed").get_attribute("data-counter") == "FetchUnitBusy" and page.locator("tr.pointed .suspect").count() == 2
+    assert (
+        page.locator("tr.pointed").get_attribute("data-counter") == "FetchUnitBusy"
+        and page.locator("tr.pointed .suspect").count() == 2
+    )
     assert page.locator(".timeline, #run1-transfers, #run1-api").count() == 0
 
 
@@ -129,13 +135,19 @@ def test_a_wild_stamp_does_not_squash_the_view(report):
     page = report(REPORTED / "zero-timestamps.trace.json")
     assert view(page)[1] - view(page)[0] < 10**6
     page.locator("[data-action=untrusted]").click()
-    assert "START 0" in page.locator(".selection").inner_text() and page.locator(".matches").inner_text() == "1 of 2 untrusted"
+    assert (
+        "START 0" in page.locator(".selection").inner_text()
+        and page.locator(".matches").inner_text() == "1 of 2 untrusted"
+    )
 
 
 def test_nanoseconds_stay_exact(report):
     page = report(REPORTED / "marker-ends-before-kernel.csv")
     page.locator("[data-action=untrusted]").click()
-    assert all(stamp in page.locator(".selection").inner_text() for stamp in ("1719432009463533169", "1719432009463534941", "321 ns"))
+    assert all(
+        stamp in page.locator(".selection").inner_text()
+        for stamp in ("1719432009463533169", "1719432009463534941", "321 ns")
+    )
 
 
 def test_one_flagged_event_among_many_is_drawn(report, tmp_path):
@@ -161,7 +173,9 @@ def test_without_javascript_and_in_a_narrow_window(report):
 
 def test_a_hostile_name_is_text_on_every_page(visit, write, tmp_path):
     name = HOSTILE.replace("/", "\u2215")
-    trace = write(torch_trace(*launched(1, 0, 10, name=HOSTILE), *launched(2, 100, 110, -5, name=HOSTILE)), f"in/{name}")
+    trace = write(
+        torch_trace(*launched(1, 0, 10, name=HOSTILE), *launched(2, 100, 110, -5, name=HOSTILE)), f"in/{name}"
+    )
     counters = write(counter_rows({"Method": HOSTILE, "VALUBusy": 150}), "in/counters.csv")
     cli("report", trace, counters, "-o", tmp_path / "run.html")
     cli("compare", trace, trace, "--html", tmp_path / "comparison.html")
@@ -179,4 +193,7 @@ def test_the_batch_index_sorts_and_filters(visit, tmp_path):
     page = visit(tmp_path / "index.html")
     page.locator(".filter").fill("atp")
     page.locator("th", has_text="launch waits").click()
-    assert page.locator("tbody tr:visible").count() == 5 and page.locator("tbody tr:visible a").first.inner_text() == "slow-start.atp"
+    assert (
+        page.locator("tbody tr:visible").count() == 5
+        and page.locator("tbody tr:visible a").first.inner_text() == "slow-start.atp"
+    )

@@ -14,23 +14,59 @@ CASES = [
     ("counter-range", "error", "Tahiti", [{"FetchSize": -1}], [{"FetchSize": 1}]),
     ("wave-count", "error", "Tahiti", [{"Wavefronts": 32768}], [{"Wavefronts": 16390}]),
     ("wave-count", "error", "gfx1100", [{"Wavefronts": 65536}], [{"Wavefronts": 32768}, {"Wavefronts": 16384}]),
-    ("wave-count", "error", "Barts", [{"WorkGroupSize": "NULL", "Wavefronts": 100}], [{"WorkGroupSize": "NULL", "Wavefronts": 262144}]),
-    ("dead-counter", "warning", "Tahiti", [{"Wavefronts": 0}], [{"LDSBankConflict": 0, "CacheHit": 0, "VFetchInsts": 0}]),
+    (
+        "wave-count",
+        "error",
+        "Barts",
+        [{"WorkGroupSize": "NULL", "Wavefronts": 100}],
+        [{"WorkGroupSize": "NULL", "Wavefronts": 262144}],
+    ),
+    (
+        "dead-counter",
+        "warning",
+        "Tahiti",
+        [{"Wavefronts": 0}],
+        [{"LDSBankConflict": 0, "CacheHit": 0, "VFetchInsts": 0}],
+    ),
     ("dead-counter", "warning", "Tahiti", [{"MemUnitBusy": 0}], [{"MemUnitBusy": 0, "GlobalWorkSize": "{256 1 1}"}]),
-    ("counter-contradiction", "warning", "Tahiti", [{"MemUnitStalled": 50, "MemUnitBusy": 40}], [{"MemUnitStalled": 40.2, "MemUnitBusy": 40}]),
+    (
+        "counter-contradiction",
+        "warning",
+        "Tahiti",
+        [{"MemUnitStalled": 50, "MemUnitBusy": 40}],
+        [{"MemUnitStalled": 40.2, "MemUnitBusy": 40}],
+    ),
     ("counter-contradiction", "warning", "Barts", [VLIW | {"ALUFetchRatio": 9}], [VLIW | {"ALUFetchRatio": 6.25}]),
-    ("counter-scale", "warning", "gfx950", [{"FetchSize": 4100, "TCC_BUBBLE_sum": 0}], [{"FetchSize": 4100, "TCC_BUBBLE_sum": 9}]),
+    (
+        "counter-scale",
+        "warning",
+        "gfx950",
+        [{"FetchSize": 4100, "TCC_BUBBLE_sum": 0}],
+        [{"FetchSize": 4100, "TCC_BUBBLE_sum": 9}],
+    ),
     ("counter-scale", "warning", "gfx90a", [{"SQ_WAVE_CYCLES": 2**33}], [{"SQ_WAVE_CYCLES": 2**33 + 4}]),
     ("impossible-rate", "warning", "Tahiti", [{"FetchSize": 500_000}], [{"FetchSize": 270_000}]),
     ("impossible-rate", "warning", "gfx1151", [{"FetchSize": 5_000_000}], [{"FetchSize": 440_000}]),
     ("unstable-counter", "warning", "Tahiti", [*USUAL, {"VALUInsts": 900}], [*USUAL, {"VALUInsts": 900, "Time": 8.0}]),
-    ("fetch-amplification", "warning", "Cypress", [VLIW, LIKE | {"FetchSize": 262144}], [VLIW, LIKE | {"FetchSize": 262144, "FetchInsts": 20}]),
+    (
+        "fetch-amplification",
+        "warning",
+        "Cypress",
+        [VLIW, LIKE | {"FetchSize": 262144}],
+        [VLIW, LIKE | {"FetchSize": 262144, "FetchInsts": 20}],
+    ),
     ("fetch-amplification", "warning", "Cypress", [VLIW | {"FetchSize": 2**20}], [VLIW | {"FetchSize": 2**18}]),
     ("instruction-excess", "note", "Cypress", [VLIW, LIKE | {"ALUInsts": 200}], [VLIW, LIKE | {"ALUInsts": 150}]),
     ("emulated-local-memory", "warning", "ATI_RV770", [{"LocalMemSize": 3072}], [{"LocalMemSize": 0}]),
     ("low-occupancy", "note", "Tahiti", [{"VGPRs": 128}], [{"VGPRs": 84}]),
     ("small-launch", "note", "Tahiti", [{"GlobalWorkSize": "{2304 1 1}"}], [{"GlobalWorkSize": "{2560 1 1}"}]),
-    ("work-group-size", "note", "Tahiti", [{"WorkGroupSize": "{32 1 1}"}], [{"WorkGroupSize": "NULL"}, {"WorkGroupSize": "{8 8 1}"}]),
+    (
+        "work-group-size",
+        "note",
+        "Tahiti",
+        [{"WorkGroupSize": "{32 1 1}"}],
+        [{"WorkGroupSize": "NULL"}, {"WorkGroupSize": "{8 8 1}"}],
+    ),
     ("register-spill", "note", "Tahiti", [{"ScratchRegs": 3}], [{"ScratchRegs": 0}, {"ScratchRegs": "NA"}]),
     ("bank-conflicts", "warning", "Tahiti", [{"LDSBankConflict": 25}], [{"LDSBankConflict": 5}]),
 ]
@@ -43,7 +79,9 @@ def test_hit_and_near_miss(load, rule, severity, device, hit, miss):
 
 
 def test_doubt_reaches_derived_counters(load):
-    run = load(counter_rows({"SQ_WAVES": 5, "SQ_INSTS_VALU": 5000, "TCC_HIT_sum": 1, "TCC_MISS_sum": 3}, device="gfx90a"))
+    run = load(
+        counter_rows({"SQ_WAVES": 5, "SQ_INSTS_VALU": 5000, "TCC_HIT_sum": 1, "TCC_MISS_sum": 3}, device="gfx90a")
+    )
     states = run.trust["counters"]
     assert (states["Wavefronts"], states["VALUInsts"], states["L2CacheHit"]) == ("wrong", "wrong", "ok")
 
@@ -76,5 +114,7 @@ def test_a_bottleneck_rests_on_trusted_counters(load, counters, bottleneck):
     ],
 )
 def test_occupancy_of_later_architectures(load, device, use, percent, limiter):
-    row = by_name(load(f"KernelName,gpu-id,grd,wgr,arch_vgpr,accum_vgpr,sgpr,lds\nk,1,65536,256,{use}\n", device=device))["k"]
+    row = by_name(
+        load(f"KernelName,gpu-id,grd,wgr,arch_vgpr,accum_vgpr,sgpr,lds\nk,1,65536,256,{use}\n", device=device)
+    )["k"]
     assert (row["occupancy_percent"], row["occupancy_limiter"]) == (percent, limiter)

@@ -4,7 +4,10 @@ import pytest
 
 from tests.support import FOUNDING, SYNTHETIC, event_rows, found, only, steady
 
-RCP, CROSSED, C60 = (path.read_text() for path in (SYNTHETIC / "rcp-opencl.atp", FOUNDING / "cross-context-wait.atp", FOUNDING / "two-queues-c60.atp"))
+RCP, CROSSED, C60 = (
+    path.read_text()
+    for path in (SYNTHETIC / "rcp-opencl.atp", FOUNDING / "cross-context-wait.atp", FOUNDING / "two-queues-c60.atp")
+)
 CASES = [
     ("blocking-write", RCP, "0x4000;CL_TRUE", "0x4000;CL_FALSE"),
     ("persistent-map-read", RCP, "CL_MAP_READ", "CL_MAP_WRITE"),
@@ -25,7 +28,10 @@ def test_hit_and_near_miss(load, rule, text, old, new):
 
 
 def test_failed_calls(load):
-    assert [each["status"] for each in only(load(RCP), "failed-call").evidence] == ["CL_INVALID_KERNEL_NAME", "CL_INVALID_WORK_GROUP_SIZE"]
+    assert [each["status"] for each in only(load(RCP), "failed-call").evidence] == [
+        "CL_INVALID_KERNEL_NAME",
+        "CL_INVALID_WORK_GROUP_SIZE",
+    ]
     assert found(load(C60), "failed-call") == []
 
 

@@ -7,7 +7,7 @@ import pytest
 
 import tracedoctor
 from benchmarks import detection
-from benchmarks.faults import FAULTS, Site
+from benchmarks.faults import FAULTS, Site, rounded_stamps
 from benchmarks.writers import WRITERS, healthy
 from tests.support import ROOT
 from tracedoctor.rules import RULE_NAMES, describe, module_of
@@ -31,17 +31,20 @@ def outcome(path, site):
     run = tracedoctor.load(path, **site.settings)
     durations = run.trace.commands.duration
     findings = run.diagnosis.findings
-    blamed = [sorted(durations[each.rows].tolist()) for each in findings if each.severity.level and each.rows is not None]
+    blamed = [
+        sorted(durations[each.rows].tolist()) for each in findings if each.severity.level and each.rows is not None
+    ]
     return [(each.rule, each.severity, each.count) for each in findings], run.trust, blamed
 
 
-@each_fault
+# Rounding to six digits depends on the size of the stamps, so it is no fault that a shift leaves alone.
+@pytest.mark.parametrize(
+    "fault", [each for each in FAULTS if each.plant is not rounded_stamps], ids=lambda fault: fault.plant.__name__
+)
 @pytest.mark.parametrize("shift", [1_795_000_000_000_000_011, 10**9])
 def test_shifting_all_stamps(fault, shift, tmp_path):
-    format = next((name for name in ("rocprof-v1", "events", "atp") if name in fault.formats))
+    format = next(name for name in ("rocprof-v1", "events", "atp") if name in fault.formats)
     site = planted(fault, format)
-    if site.work.rounded:
-        return
     expected, missing = outcome(WRITERS[format](site.work, tmp_path), site), site.work.end == 0
     site.work.shift(shift)
     site.work.start[missing] = site.work.end[missing] = 0

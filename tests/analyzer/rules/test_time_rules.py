@@ -85,7 +85,12 @@ def test_legal_overlap(load):
 
 @pytest.mark.parametrize(
     ("call", "expected"),
-    [("cudaLaunchKernel", ["error"]), ("hipLaunchKernel", ["warning"]), ("cudaLaunchKernelExC", []), ("cudaGraphLaunch", [])],
+    [
+        ("cudaLaunchKernel", ["error"]),
+        ("hipLaunchKernel", ["warning"]),
+        ("cudaLaunchKernelExC", []),
+        ("cudaGraphLaunch", []),
+    ],
 )
 def test_overlap_depends_on_what_the_launch_promises(load, call, expected):
     run = load(torch_trace(*launched(1, 0, 20, call=call), *launched(2, 10, 50, call=call)))
@@ -120,7 +125,9 @@ def test_a_clock_offset_is_one_finding_and_spares_durations(load):
 
 
 def test_a_kernel_may_start_before_its_launch_returns(load):
-    assert alarms(load(torch_trace(*(event for n in range(9) for event in launched(n + 1, 100 * n, 100 * n + 1))))) == []
+    assert (
+        alarms(load(torch_trace(*(event for n in range(9) for event in launched(n + 1, 100 * n, 100 * n + 1))))) == []
+    )
 
 
 @pytest.mark.parametrize(("returned", "expected"), [(30, [("clock-mismatch", "error")]), (61, [])])
@@ -130,9 +137,15 @@ def test_a_kernel_must_end_before_the_wait_for_it(load, returned, expected):
 
 
 def test_host_stamps_on_another_epoch(load):
-    rows = [[name, queue, queued, submit, start + 10**15, end + 10**15] for name, queue, queued, submit, start, end in steady(5)]
+    rows = [
+        [name, queue, queued, submit, start + 10**15, end + 10**15]
+        for name, queue, queued, submit, start, end in steady(5)
+    ]
     run = load(event_rows(*rows))
-    assert alarms(run) == [("clock-mismatch", "error")] and (run.trust["duration"], run.trust["wait"]) == ("ok", "wrong")
+    assert alarms(run) == [("clock-mismatch", "error")] and (run.trust["duration"], run.trust["wait"]) == (
+        "ok",
+        "wrong",
+    )
 
 
 def test_zero_duration(load):
@@ -155,7 +168,10 @@ def test_exponents_are_coarse_only_if_digits_were_lost(load):
 
 def test_a_duration_column_survives_a_spreadsheet(load):
     run = load("Index,KernelName,gpu-id,queue-id,BeginNs,EndNs,DurationNs\n0,k,1,0,8.1097E+14,8.1097E+14,5573\n")
-    assert run.summary().total_ns.tolist() == [5573] and (run.trust["duration"], run.trust["timeline"]) == ("ok", "wrong")
+    assert run.summary().total_ns.tolist() == [5573] and (run.trust["duration"], run.trust["timeline"]) == (
+        "ok",
+        "wrong",
+    )
 
 
 @pytest.mark.parametrize(("end", "expected"), [(60, [("marker-misses-work", "warning")]), (111, [])])
@@ -163,7 +179,9 @@ def test_marker(load, end, expected):
     assert alarms(load(event_rows(*steady(1), ["clEnqueueMarker", 0, 2, 3, end, end]))) == expected
 
 
-@pytest.mark.parametrize(("device", "expected"), [("C-60", ["error"]), ("Cypress", ["warning"]), ("Cayman", []), ("Tahiti", [])])
+@pytest.mark.parametrize(
+    ("device", "expected"), [("C-60", ["error"]), ("Cypress", ["warning"]), ("Cayman", []), ("Tahiti", [])]
+)
 def test_concurrency(load, device, expected):
     run = load(event_rows(*steady(2), *steady(2, length=50, queue=1)), device=device)
     assert [each.severity for each in found(run, "impossible-concurrency")] == expected
@@ -181,7 +199,9 @@ def test_wall_time(load):
 
 def test_a_slow_map_that_copies_is_legal(load):
     text = (FOUNDING / "two-queues-c60.atp").read_text()
-    assert found(load(text), "slow-zero-copy") and not found(load(text.replace("copy = True", "copy = False")), "slow-zero-copy")
+    assert found(load(text), "slow-zero-copy") and not found(
+        load(text.replace("copy = True", "copy = False")), "slow-zero-copy"
+    )
 
 
 def launches(count):
