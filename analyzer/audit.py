@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
@@ -14,7 +15,7 @@ from tracedoctor.findings import DURATION, TIMELINE, Finding, Severity
 from tracedoctor.grouped import Sorted, means
 from tracedoctor.parsers.arrays import MISSING, Array, coalesce, factorize, gather, known, sort_within
 from tracedoctor.parsers.model import STAGES, Device, Events, Kind, Ordering, Trace
-from tracedoctor.parsers.names import bare_name, display_name, matching_key
+from tracedoctor.parsers.names import bare_name, display_name, matching_key, short_name
 from tracedoctor.rules import UncheckedError
 from tracedoctor.settings import Settings
 from tracedoctor.trust import Trust
@@ -35,6 +36,7 @@ class Audit:
         self.is_kernel = self.commands.kind == Kind.KERNEL
         self.is_transfer = (self.commands.kind >= Kind.WRITE) & (self.commands.kind <= Kind.UNMAP)
         self.is_work = self.is_kernel | self.is_transfer
+        self._short_names: dict[str, str] = {}
         self._cache: dict[Any, Any] = {}
 
     def shared(self, compute: Callable[[Audit], Any]) -> Any:
@@ -71,7 +73,7 @@ class Audit:
     def device_names(self) -> dict[str, str]:
         """A name for each device key, with the key added where two devices are of one kind."""
         names = {key: device.name or self.settings.device or key for key, device in self.trace.devices.items()}
-        twins = {name for name in names.values() if list(names.values()).count(name) > 1}
+        twins = {name for name, count in Counter(names.values()).items() if count > 1}
         return {
             key: name if name not in twins else key if " #" in key or key == name else f"{name} ({key})"
             for key, name in names.items()
@@ -217,7 +219,10 @@ class Audit:
         )
 
     def name(self, row: Any) -> str:
-        return display_name(self.commands.name.at(row) or "")
+        name = self.commands.name.at(row) or ""
+        if name not in self._short_names:
+            self._short_names[name] = short_name(name, self.commands.name.values)
+        return self._short_names[name]
 
     def names(self, rows: Array) -> list[str]:
         return sorted({display_name(name) for name in self.commands.name[rows].used()[:1000]})
@@ -228,7 +233,7 @@ class Audit:
         return {
             "file": file.path,
             file.place_unit: None if place == MISSING else place,
-            "name": display_name(events.name.at(row) or ""),
+            "name": self.name(row) if events is self.commands else display_name(events.name.at(row) or ""),
         }
 
     def evidence(self, events: Events, rows: Array, stages: Sequence[str] = (), **values: Any) -> list[dict[str, Any]]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -34,7 +35,7 @@ class Loader:
         for stream in streams:
             name = STANDARD_INPUT if str(stream) == "-" else str(stream)
             with spooled(None if str(stream) == "-" else stream, name, self.reader.options) as source:
-                yield from self._checked(name, (), lambda source=source: self.reader.read_source(source))  # type: ignore[misc]
+                yield from self._checked(name, (), partial(self.reader.read_source, source))
         for group in self.reader.find(path for path in given if path not in streams):
             yield from self.runs_of(group)
 

@@ -149,7 +149,6 @@ def slow_map(site: Site) -> list[int]:
 
 def one_kernel_device(site: Site) -> list[int]:
     site.work.device = "Loveland"
-    site.work.bytes //= 2
     return np.flatnonzero(site.work.kind == KERNEL).tolist()
 
 

@@ -47,6 +47,7 @@ def _small_exports(folder: Path, scale: float) -> Path:
 INPUTS: dict[str, Callable[[Path, float], Path]] = {
     "atp": _plain("atp", 493_800, mixed=False),
     "atp-faulty": _plain("atp", 493_800, riddled, mixed=False),
+    "atp-million": _plain("atp", MILLION, mixed=False),
     "atp-tenth": _plain("atp", 49_380, mixed=False),
     "v1": _plain("rocprof-v1", MILLION),
     "v1-faulty": _plain("rocprof-v1", MILLION, riddled),

@@ -57,7 +57,7 @@ def main() -> None:
         return
     print("\n| Input | Page | Usable after | Slowest zoom or pan | Flagged events reachable |\n|---|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as folder, chromium() as browser:
-        for name in ("v1", "v1-faulty", "v3", "atp", "events-million"):
+        for name in ("v1", "v1-faulty", "v3", "atp-million", "events-million"):
             measure(browser, name, Path(sys.argv[1] if len(sys.argv) > 1 else folder))
 
 

@@ -121,7 +121,7 @@ class Reader:
                 named.add(path)
                 for companion in self._companions(path, FAMILY_OF[part.format]):
                     add(companion, family=FAMILY_OF[part.format])
-        groups = [group for (family, _), parts in keyed.items() for group in family.partition(parts)]
+        groups = _with_strays([group for (family, _), parts in keyed.items() for group in family.partition(parts)])
         return [found for parts in groups if (found := self._as_group(parts, named, scanned))]
 
     def _as_group(self, parts: list[Part], named: set[Path], scanned: set[Path]) -> Group | None:
@@ -160,6 +160,20 @@ class Reader:
             return None
 
         return [_finished(trace) for trace in FAMILY_OF[parts[0].format].assemble(parts, read)] if parts else []
+
+
+def _with_strays(groups: list[list[Part]]) -> list[list[Part]]:
+    """Renamed companions join the run in their folder, if there is just one of their family."""
+    by_folder: dict[tuple[Family, Path], list[list[Part]]] = defaultdict(list)
+    for parts in groups:
+        by_folder[FAMILY_OF[parts[0].format], parts[0].source.path.parent].append(parts)
+    for (family, _), own in by_folder.items():
+        runs = [parts for parts in own if not all(map(family.is_stray, parts))]
+        for parts in own if len(runs) == 1 else ():
+            if parts is not runs[0]:
+                runs[0] += parts
+                parts.clear()
+    return [parts for parts in groups if parts]
 
 
 def _finished(trace: Trace) -> Trace:

@@ -62,6 +62,8 @@ class Family:
     assemble: Callable[[list[Part], ReadPart], list[Trace]] = _each_alone
     neighbours: Callable[[Path], list[Path]] = lambda folder: [folder]
     """The folders in which to look for the companions of a file in the given folder."""
+    is_stray: Callable[[Part], bool] = lambda part: False
+    """Whether a file only supplements a run, and was renamed so that its path no longer says which."""
 
 
 def stem_of(path: Path) -> str:

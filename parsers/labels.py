@@ -91,6 +91,10 @@ class Labels:
         """The given rows, with a missing text where a row is -1."""
         return Labels(np.append(self.codes, np.int32(-1))[rows], self.values)
 
+    def without_unused(self) -> Labels:
+        """After a look-up in a table of all strings, only those that belong here."""
+        return self.map({value: value for value in self.used()}.get)
+
     def used(self) -> list[str]:
         counts = np.bincount(self.codes + 1, minlength=1)[1:]
         return [self.values[code] for code in np.flatnonzero(counts)]

@@ -4,8 +4,8 @@ import numpy as np
 
 from tracedoctor.parsers.arrays import MISSING, Array, coalesce, gather, index_in, latest_before
 from tracedoctor.parsers.labels import Labels
-from tracedoctor.parsers.model import Calls, Kind, Role, Trace
-from tracedoctor.parsers.roles import allows_overlap, blocks_host, role_of
+from tracedoctor.parsers.model import Calls, Role, Trace
+from tracedoctor.parsers.roles import BLOCKING_COPIES, role_of
 
 
 def calls_named(name: Labels, **columns: object) -> Calls:
@@ -31,9 +31,8 @@ def link(trace: Trace, launched_at: Array | None = None) -> None:
         enclosing = gather(outer, nearest, -1)
         call[rows] = np.where(gather(calls.end, enclosing) >= moment[rows], enclosing, call[rows])
     commands.call = call
-    commands.may_overlap = commands.may_overlap | gather(calls.name.where(allows_overlap), call, False)
     blocking = np.zeros(len(calls), bool)
-    for kind in (Kind.READ, Kind.WRITE):
+    for kind, waits_for_it in BLOCKING_COPIES.items():
         owners = call[(commands.kind == kind) & (call >= 0)]
-        blocking[owners] |= calls.name[owners].where(lambda name, kind=kind: blocks_host(name, kind))  # type: ignore[misc]
+        blocking[owners] |= calls.name[owners].where(waits_for_it.fullmatch)
     calls.blocking = blocking

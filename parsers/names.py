@@ -11,6 +11,8 @@ UNNAMED = "(unnamed)"
 _SUFFIXES = (" [clone .kd]", " (.kd)", ".kd")
 _BRACKETS = re.compile(r"[<>()]")
 _SHORT_LENGTH = 60
+_LONGEST_MANGLED = 8192
+"""The demangler recurses without a limit of its own, and a longer name could overflow the stack."""
 
 
 def full_name(raw: str) -> str:
@@ -18,7 +20,7 @@ def full_name(raw: str) -> str:
     name = raw.strip().strip('"')
     for suffix in _SUFFIXES:
         name = name.removesuffix(suffix)
-    if name.startswith("_Z"):
+    if name.startswith("_Z") and len(name) <= _LONGEST_MANGLED:
         with suppress(ValueError):
             name = pycxxfilt.demangle(name) or name
     return name or UNNAMED
@@ -61,12 +63,30 @@ def display_name(name: str) -> str:
     return short if len(short) <= _SHORT_LENGTH else f"{short[:42]}...{short[-15:]}"
 
 
+def _with_template_arguments(name: str, short: str) -> str:
+    begin = name.find(f"{short}<")
+    longer = name[begin:].partition("(")[0]
+    return longer if begin >= 0 and longer.endswith(">") and len(longer) <= _SHORT_LENGTH else short
+
+
 def short_names(names: Sequence[str]) -> list[str]:
-    """A display name for each distinct full name. Kernels that would share one are numbered."""
+    """A display name for each distinct full name. Template arguments, or else numbers, tell namesakes apart."""
     shorts = [display_name(name) for name in names]
     uses, seen = Counter(shorts), Counter[str]()
+    shorts = [
+        _with_template_arguments(name, short) if uses[short] > 1 else short
+        for name, short in zip(names, shorts, strict=True)
+    ]
+    uses = Counter(shorts)
     # Numbered by full name, so that the numbers do not depend on the order of rows.
     for index in sorted((i for i, short in enumerate(shorts) if uses[short] > 1), key=names.__getitem__):
         seen[shorts[index]] += 1
         shorts[index] += f" #{seen[shorts[index]]}"
     return shorts
+
+
+def short_name(name: str, among: Sequence[str]) -> str:
+    """What `short_names(among)` gives for one of them, without the cost of shortening them all."""
+    stem = display_name(name)[:42]
+    rivals = [name, *(other for other in among if stem in other and other != name)]
+    return short_names(rivals)[0]

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tracedoctor.parsers.arrays import MISSING, Array, integers_of
+from tracedoctor.parsers.arrays import MISSING, Array, factorize, integers_of
 from tracedoctor.parsers.labels import Labels
 from tracedoctor.parsers.options import NANOSECONDS_PER
 
@@ -140,6 +140,11 @@ def parse_times(cells: Any, mark: str | None, unit: int | None, strict: bool = F
         number, suffix = parts.flatten()
         written = Labels.from_arrow(suffix).lookup(lambda text: UNITS.get(text.lower()), 0)
         cells, units = number, np.where(written > 0, written, units)
+    if strict and mark is None and (unsure := (units == 0) & _matches(cells, _EITHER_WAY)).any():
+        row = int(unsure.argmax())
+        raise AmbiguousNumberError(
+            row, f"the time {cells[row].as_py()} may have decimals or thousands; name its unit with --time-unit"
+        )
     cells, bad = _plain(cells, mark, whole=bool((units <= 1).all()))
     if strict and (unitless := (units == 0) & _matches(cells, r"\.\d*[1-9]\d*$")).any():
         row = int(unitless.argmax())
@@ -173,19 +178,21 @@ def scale_exactly(cells: Any, unit: Array | int) -> Parsed:
 
 
 def _scale_unusual(cells: Any, units: Array, values: Array, rows: Array) -> Parsed:
-    """Exponents and very long numbers."""
-    bad, rounding = np.zeros(len(values), bool), np.full(len(values), MISSING)
-    texts = cells.take(rows).to_pylist()
-    numbers = [Decimal(text) if re.match(_PLAIN, text, re.ASCII) else Decimal("NaN") for text in texts]
+    """Exponents and very long numbers. Rounded stamps repeat, so each distinct one is worked out once."""
+    texts = Labels.from_arrow(cells.take(rows))
+    same, first = factorize(texts.codes, units[rows])
+    distinct = texts[first].to_list()
+    numbers = [Decimal(text) if re.match(_PLAIN, text, re.ASCII) else Decimal("NaN") for text in distinct]
     # Trailing zeros are dropped in writing, so the longest cell shows how many digits were kept.
     kept = max(len(number.as_tuple().digits) for number in numbers)
-    for row, text, number in zip(rows.tolist(), texts, numbers, strict=True):
-        unit = int(units[row])
+    scaled, steps = np.full(len(first), MISSING), np.full(len(first), MISSING)
+    for index, (text, number, unit) in enumerate(zip(distinct, numbers, units[rows[first]].tolist(), strict=True)):
         if number.is_nan() or number.adjusted() > 20 or not -(2**63) < (value := round(number * unit)) < 2**64:
-            bad[row] = True
             continue
-        values[row] = value - 2**64 if value >= 2**63 else value
+        scaled[index] = value - 2**64 if value >= 2**63 else value
         if "e" in text.lower() and value and (number >= _ROUNDED_FROM or 2 * len(rows) > len(values)):
             step = int(Decimal(unit).scaleb(number.adjusted() + 1 - kept))
-            rounding[row] = min(step, 2**62) if step > 1 else MISSING
-    return Parsed(values, bad, rounding if (rounding != MISSING).any() else None)
+            steps[index] = min(step, 2**62) if step > 1 else MISSING
+    bad, rounding = np.zeros(len(values), bool), np.full(len(values), MISSING)
+    values[rows], rounding[rows], bad[rows] = scaled[same], steps[same], scaled[same] == MISSING
+    return Parsed(values, bad, rounding if (steps != MISSING).any() else None)

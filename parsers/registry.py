@@ -25,7 +25,7 @@ FAMILIES = (
 FAMILY_OF: dict[Format, Family] = {format: family for family in FAMILIES for format in family.formats}
 
 _BY_PRODUCTS = {
-    r'"?Name"?,"?Calls"?,"?TotalDurationNs|Kernel_?Name,Count,Sum': "a profiler's own statistics; name the trace beside it",
+    r'"?Name"?,"?Calls"?,"?TotalDurationNs|Kernel_?Name,Count,Sum': "statistics; name the trace beside it",
     r'"?Kind"?,"?Operation"?,': "an allocation trace, which holds no device work",
     r"<!doctype html|<html|<table": "an HTML page",
 }
@@ -36,7 +36,7 @@ def identify(source: Source) -> Part:
         raise NotAnExportError(source.name, "the file is empty")
     for pattern, what in _BY_PRODUCTS.items():
         if re.match(rf"\s*({pattern})", source.head[:200], re.IGNORECASE):
-            raise NotAnExportError(source.name, f"not a profiler export but {what}")
+            raise NotAnExportError(source.name, f"no trace, but {what}")
     for format in FAMILY_OF:
         if clue := format.sniff(source):
             return Part(source, format, clue)

@@ -53,6 +53,13 @@ _KINDS = [
 ]
 _KIND_PATTERN = re.compile("|".join(f"(?P<k{index}>{pattern})" for index, (_, pattern) in enumerate(_KINDS)))
 
+# CUDA may return from a copy to the device once the data is staged, and neither runtime waits for a copy within it.
+_HIP_COPY = r"hipMemcpy(HtoD|DtoH|WithStream|2D|3D)?"
+BLOCKING_COPIES = {
+    Kind.WRITE: re.compile(_HIP_COPY),
+    Kind.READ: re.compile(rf"{_HIP_COPY}|cudaMemcpy(2D|3D)?|cuMemcpyDtoH(_v2)?"),
+}
+
 
 def role_of(function: str) -> Role:
     found = _ROLE_PATTERN.match(function)
@@ -66,19 +73,3 @@ def kind_of(name: str, otherwise: Kind = Kind.KERNEL) -> Kind:
     bare = re.sub(r"^(clcommand|clenqueue|memorycopy)|\d+$", "", re.sub(r"[\W_]", "", name.lower()))
     found = _KIND_PATTERN.fullmatch(bare)
     return _KINDS[int(str(found.lastgroup)[1:])][0] if found else otherwise
-
-
-def blocks_host(function: str, kind: Kind) -> bool:
-    """Whether a copy call that has no blocking argument waits for a command of this kind.
-
-    CUDA may return from a copy to the device once the data is staged, and neither runtime waits
-    for a copy within the device.
-    """
-    if re.fullmatch(r"hipMemcpy(HtoD|DtoH|WithStream|2D|3D)?", function):
-        return kind in (Kind.READ, Kind.WRITE)
-    return kind == Kind.READ and re.fullmatch(r"cudaMemcpy(2D|3D)?|cuMemcpyDtoH(_v2)?", function) is not None
-
-
-def allows_overlap(function: str) -> bool:
-    """Graphs have parallel branches, and CUDA's extended launch can start a kernel early on purpose."""
-    return "LaunchKernelEx" in function or role_of(function) == Role.GRAPH_LAUNCH

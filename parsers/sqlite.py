@@ -101,18 +101,23 @@ class Database:
         return [row[1] for row in self.rows(f"pragma table_info({_quoted(table)})")]
 
     def start(self, table: str, wanted: dict[str, tuple[str, Cell]], guid: str | None = None) -> Future[Columns]:
-        """Begin to fetch each wanted column, under the first of its `|`-separated names that the table has."""
+        """Begin to fetch each wanted column, under the first of its `|`-separated names that the table has.
+
+        A name such as `x*y` is the product of those columns.
+        """
         present = {name.lower() for name in self.columns_of(table)}
         chosen = {
             key: (found, cell)
             for key, (names, cell) in wanted.items()
-            if (found := next((name for name in names.split("|") if name.lower() in present), None))
+            if (found := next((name for name in names.split("|") if present >= set(name.lower().split("*"))), None))
         }
         future: Future[Columns] = Future()
         if not chosen:
             future.set_result({})
             return future
-        selected = ", ".join(_SELECT[cell].format(_quoted(name)) for name, cell in chosen.values())
+        selected = ", ".join(
+            _SELECT[cell].format("*".join(map(_quoted, name.split("*")))) for name, cell in chosen.values()
+        )
         where = " where guid = '{}'".format(guid.replace("'", "''")) if guid and "guid" in present else ""
         query = f"select {selected} from {_quoted(table)}{where}"
         cells = {key: cell for key, (_, cell) in chosen.items()}

@@ -16,6 +16,10 @@ def regressions(
     kernels: list[dict[str, Any]], totals: dict[str, dict[str, Any]], thresholds: Thresholds
 ) -> Iterator[dict[str, Any]]:
     least = max(thresholds.share * (totals["kernel"]["base_ns"] or 0), thresholds.gates["time"].absolute)
+    for name, total in totals.items():
+        if total["verdict"] == "slower":
+            message = f"{TOTAL_TITLES[name]} rose from {units.time(total['base_ns'])} to {units.time(total['new_ns'])}"
+            yield {"what": "total", "name": name, "ratio": total["ratio"], "message": message}
     for kernel in kernels:
         if kernel["verdict"] == "slower" and kernel["change_ns"] >= least:
             message = (
@@ -28,10 +32,6 @@ def regressions(
                 "ratio": kernel["time_ratio"],
                 "message": message,
             }
-    for name, total in totals.items():
-        if total["verdict"] == "slower":
-            message = f"{TOTAL_TITLES[name]} rose from {units.time(total['base_ns'])} to {units.time(total['new_ns'])}"
-            yield {"what": "total", "name": name, "ratio": total["ratio"], "message": message}
     for name in gated_counters(thresholds):
         gate = thresholds.gates[name]
         for kernel in kernels:

@@ -11,6 +11,7 @@ import numpy as np
 from tracedoctor.comparison.inference import (
     BETWEEN_RUNS,
     FALSE_ALARM_RATE,
+    ROUTES,
     Estimates,
     p_values,
     sampling_variance,
@@ -127,7 +128,7 @@ def judge_totals(
     only_new = np.nan_to_num(column_means(new.mean)) * new.calls.mean(axis=0) * (base.calls.sum(axis=0) == 0)
     has_new_sizes = matched & (strata.per_kernel(only_new) > 0)
     like_for_like = np.where(has_new_sizes, total_times(strata, new), like_for_like)
-    kernel = _judge(before, after, gates["time"], 0, FALSE_ALARM_RATE, float(like_for_like.sum()))
+    kernel = _judge(before, after, gates["time"], 0, FALSE_ALARM_RATE / ROUTES, float(like_for_like.sum()))
     warnings = []
     if (
         kernel["verdict"] == "inconclusive"

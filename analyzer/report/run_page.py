@@ -138,6 +138,7 @@ def _view(run: Run) -> dict[str, Any]:
     return {
         "run": run,
         "name": Path(run.files[0]).name,
+        "folder": Path(run.files[0]).parent.name,
         "verdict": _verdict(run),
         "findings": [_finding(finding, run, timeline, number) for number, finding in enumerate(run.diagnosis.findings)],
         "unchecked": reasons,

@@ -10,7 +10,7 @@ import numpy as np
 from tracedoctor.audit import Audit
 from tracedoctor.findings import DURATION, TIMELINE, WAIT, Finding
 from tracedoctor.grouped import running_max
-from tracedoctor.parsers.arrays import MISSING, Array, gather, group_order, known, run_starts, sort_within
+from tracedoctor.parsers.arrays import MISSING, Array, coalesce, gather, group_order, known, run_starts, sort_within
 from tracedoctor.parsers.intake import in_parallel
 from tracedoctor.parsers.labels import Labels
 from tracedoctor.parsers.model import Events
@@ -21,9 +21,10 @@ from tracedoctor.rules import describe
 from tracedoctor.run import Run
 from tracedoctor.units import printable
 
+_ZERO = MISSING + 1
 _DEEPEST = 12
-_MOST_BARS = 1_200_000
-"""Beyond this, calls that no finding names are left out, to keep the page small enough to send."""
+_MOST_BARS, _MOST_BYTES = 2_200_000, 13_500_000
+"""Beyond either, calls that no finding names are left out, to keep the page small enough to send."""
 
 
 @dataclass
@@ -75,10 +76,10 @@ def _laid_out(
     return _Bars(events, rows[order], start[order], end[order], lanes)
 
 
-def _tables(run: Run, placement: Placement) -> tuple[_Bars, _Bars, _Bars]:
+def _tables(run: Run, placement: Placement, all_calls: bool) -> tuple[_Bars, _Bars, _Bars]:
     audit, (commands, calls, markers) = run.audit, run.trace.events
     placed_calls = placement.clip(calls)
-    if len(commands) + len(calls) > _MOST_BARS:
+    if not all_calls:
         wanted = np.zeros(len(calls), bool)
         for finding in run.diagnosis.findings:
             wanted[finding.calls if finding.calls is not None else []] = True
@@ -108,10 +109,19 @@ def _reasons(audit: Audit, findings: list[Finding]) -> Array:
 
 
 def timeline_data(run: Run) -> dict[str, Any] | None:
-    audit, commands, findings = run.audit, run.trace.commands, run.diagnosis.findings
-    if (placement := place(audit)) is None:
+    if (placement := place(run.audit)) is None:
         return None
-    _, calls, work = tables = _tables(run, placement)
+    calls = len(run.trace.calls)
+    if calls and calls + len(run.trace.commands) <= _MOST_BARS:
+        data = _packed(run, placement, all_calls=True)
+        if sum(len(column["data"]) for column in data["columns"].values()) <= _MOST_BYTES:
+            return data
+    return _packed(run, placement, all_calls=False)
+
+
+def _packed(run: Run, placement: Placement, all_calls: bool) -> dict[str, Any]:
+    audit, commands, findings = run.audit, run.trace.commands, run.diagnosis.findings
+    _, calls, work = tables = _tables(run, placement, all_calls)
     origin = placement.origin
 
     def stacked(column: Any) -> Array:
@@ -127,9 +137,10 @@ def timeline_data(run: Run) -> dict[str, Any] | None:
         (audit.trust.levels(quantity)[work.rows] > 0) << bit for bit, quantity in enumerate((DURATION, TIMELINE, WAIT))
     )
     reasons = _reasons(audit, findings)[work.rows]
+    start, end = stacked(lambda bars: bars.start), stacked(lambda bars: bars.end)
     columns = {
-        "start": (stacked(lambda bars: bars.start) - origin, True),
-        "length": (stacked(lambda bars: bars.end - bars.start), False),
+        "gap": (start - np.append(origin, end[:-1]), False),
+        "length": (end - start, False),
         "name": (names.codes, False),
         "place": (np.maximum(stacked(lambda bars: bars.events.place[bars.rows]), 0), True),
         "file": (stacked(lambda bars: bars.events.file[bars.rows]), False),
@@ -142,11 +153,11 @@ def timeline_data(run: Run) -> dict[str, Any] | None:
         "startShift": (stacked(lambda bars: _shift(bars.events.start[bars.rows], bars.start)), False),
         "endShift": (stacked(lambda bars: _shift(bars.events.end[bars.rows], bars.end)), False),
     }
-    for stage in filter(commands.has, ("queued", "submit")):
-        columns[f"{stage}Shift"] = (
-            of_commands(_shift(getattr(commands, stage)[work.rows], work.start)),
-            False,
-        )
+    if commands.has("queued") or commands.has("submit"):
+        # QUEUED lies close to SUBMIT even behind a deep backlog, so it is smallest when measured from there.
+        submit = commands.submit[work.rows]
+        columns["submitShift"] = (of_commands(_shift(submit, work.start)), False)
+        columns["queuedShift"] = (of_commands(_shift(commands.queued[work.rows], coalesce(submit, work.start))), False)
     packed = dict(
         zip(
             columns,
@@ -187,7 +198,8 @@ def timeline_data(run: Run) -> dict[str, Any] | None:
 
 
 def _shift(raw: Array, drawn: Array) -> Array:
-    return np.where(known(raw), raw - drawn, MISSING)
+    """A stamp of 0 is the commonest wild one, and with a code of its own it takes no room."""
+    return np.where(raw == 0, _ZERO, np.where(known(raw), raw - drawn, MISSING))
 
 
 def _bars_of(finding: Finding, calls: _Bars, work: _Bars) -> Array:

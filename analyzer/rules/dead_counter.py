@@ -91,6 +91,8 @@ def _must_have_moved(audit: Audit, name: str, zero: Array) -> Array:
         witnessed = ratio(traffic.alu_instructions(audit) * traffic.lanes(audit), durations) >= 100
     if not (values > 0).any():
         is_heavy = (commands.grid >= _LARGE_LAUNCH) & ~(durations < _LONG)
+        if name == "MemUnitBusy":
+            is_heavy &= ~((rate > 0) & (rate < 1))
         return zero & bool((witnessed | (is_heavy & (name in _WITH_WORK))).any())
     # Otherwise identical launches are the witness: nearly all of them show plenty.
     classes, first = audit.launches

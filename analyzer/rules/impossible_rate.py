@@ -1,8 +1,8 @@
 """Durations do not fit the hardware or the wall clock.
 
-A transfer or a kernel moved its bytes faster than the device's memory can, or the work on one in-order
-queue adds up to more than the whole program took (--wall-time). Chips with a cache after L2 can beat their
-memory's bandwidth, and so can small copies; those are judged only far beyond it.
+A transfer or a kernel moved its bytes faster than the device's memory can, a command lasts over a month, or
+the work on one in-order queue adds up to more than the whole program took (--wall-time). Chips with a cache
+after L2 can beat their memory's bandwidth, and so can small copies; those are judged only far beyond it.
 
 Likely cause: the timer's ticks are not nanoseconds, as on Apple silicon; the times are in another unit; or
 the byte count is wrong.
@@ -18,10 +18,11 @@ import numpy as np
 
 from tracedoctor import traffic, units
 from tracedoctor.audit import Audit, worst_first
-from tracedoctor.findings import DURATION, TIMELINE, Finding, Severity
+from tracedoctor.findings import DURATION, TIMELINE, TIMES, Finding, Severity
 from tracedoctor.parsers.arrays import Array, known
 from tracedoctor.parsers.model import Kind, Ordering
 from tracedoctor.rules import UncheckedError
+from tracedoctor.rules._shared import EPOCH_APART
 
 _ANY_DEVICE = 50_000
 """GB/s that no memory or cache reaches."""
@@ -33,7 +34,13 @@ def check(audit: Audit) -> Iterator[Finding]:
     commands = audit.commands
     if not known(commands.duration).any():
         raise UncheckedError("the run has no times")
+    if len(rows := np.flatnonzero((commands.duration > EPOCH_APART) & audit.trust.usable(DURATION))):
+        days = commands.duration[rows[0]] / (86_400 * 10**9)
+        message = f"{audit.name(rows[0])} lasts {days:,.0f} days: one of its stamps is from another clock, or junk."
+        yield audit.blame(Severity.ERROR, message, rows, TIMES)
     moves = audit.is_transfer & (commands.bytes > 0) & ~np.isin(commands.kind, (Kind.MAP, Kind.UNMAP))
+    # Where host and device share memory, a read or a write may have nothing to move.
+    moves &= audit.per_chip(lambda chip: chip.family != "CPU" and not chip.is_apu, True, bool)
     stated = np.where(moves, commands.bytes, np.nan)
     for kernel, expected in audit.settings.expect_bytes.items():
         stated[audit.named(kernel)] = expected

@@ -25,7 +25,6 @@ from tracedoctor.rules._shared import EPOCH_APART, stage_faults
 
 
 def check(audit: Audit) -> Iterator[Finding]:
-    audit.need_stamps()
     commands = audit.commands
     if not any(known(getattr(commands, stage)).any() for stage in ("queued", "submit", "complete")):
         raise UncheckedError("the run has no stages other than START and END")

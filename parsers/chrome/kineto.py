@@ -182,6 +182,10 @@ def _fill(trace: Trace, found: _Collector, metadata: dict[str, Any]) -> None:
     commands.queue = Labels.describing("GPU {} stream {}".format, on_device.gpu, on_device.stream)
     trace.devices = _devices(metadata.get("deviceProperties"), commands.device.values)
     link(trace)
+    # A graph's parallel branches appear on its stream, and CUDA's extended launch can start a kernel early.
+    commands.may_overlap = gather(
+        calls.name.where(re.compile("GraphLaunch|LaunchKernelEx").search), commands.call, False
+    )
     commands.sequence = gather(calls.start, commands.call)
     on_rocm = any(key.startswith(("roctracer", "hip")) for key in metadata) or any(
         name.startswith("hip") for name in calls.name.values
@@ -232,9 +236,11 @@ def _devices(properties: Any, keys: list[str]) -> dict[str, Device]:
 
 def _sniff(source: Source) -> bool:
     head = json_start(source)
-    if head.startswith("{") and any(f'"{key}"' in head for key in ("traceEvents", "deviceProperties")):
+    if head.startswith("{") and any(
+        f'"{key}"' in head for key in ("traceEvents", "deviceProperties", "baseTimeNanoseconds")
+    ):
         return True
-    return bool(re.match(r"\[?\s*\{", head) and re.search(r'"ph"\s*:', head[:2000]))
+    return bool(re.match(r"\[?\s*\{", head) and re.search(r'"ph"\s*:\s*"[A-Za-z]"', head[:2000]))
 
 
 CHROME_TRACE = Format("Chrome trace", _sniff, _read)

@@ -31,7 +31,7 @@ def edges_of(events: Sequence[Event], places: Array) -> Edges:
         **interval(events),
         name=Labels.of([event.name for event in events]).map(str.strip),
         phase=Labels.of([event.ph for event in events]),
-        lane=Labels.describing("process {} lane {}".format, process, thread),
+        lane=Labels.describing("process {} lane {}".format, process.fill("0"), thread.fill("0")),
         thread=lane_numbers(thread),
         place=places,
     )

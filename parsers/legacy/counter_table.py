@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 
+from tracedoctor.parsers.arrays import known
 from tracedoctor.parsers.counter_names import counter_column
 from tracedoctor.parsers.formats import table_format
 from tracedoctor.parsers.intake import Source
@@ -45,9 +46,7 @@ def _split_method(header: Header, method: str) -> tuple[str, str | None]:
     """The kernel and the device in `Stencil4_1__k2_Tahiti1`."""
     if found := re.fullmatch(r"(.*)__k\d+_(.+)", method):
         name, device = found.groups()
-        listed = [
-            known for known in header.devices if re.fullmatch(re.escape(known.replace(" ", "_")) + r"\d+", device)
-        ]
+        listed = [each for each in header.devices if re.fullmatch(re.escape(each.replace(" ", "_")) + r"\d+", device)]
         bare = max(listed, key=len) if listed else device[:-1] if device[-1].isdigit() else device
         number = device[len(bare) :]
         return name, bare.replace(" ", "_") + ("" if number in ("", "1") else f" #{number}")
@@ -59,16 +58,16 @@ def _split_method(header: Header, method: str) -> tuple[str, str | None]:
 
 def _build(source: Source, table: Table) -> Trace:
     header, methods = Header.of(source), table.labels("name")
-    split = partial(_split_method, header)
+    split, grid = partial(_split_method, header), table.labels("grid").lookup(work_items)
     commands = Commands(
         len(table),
         **table.pick("thread", "duration", "lds", "bytes", "vgprs", "sgprs", "scratch"),
         raw_name=methods,
         name=methods.map(lambda method: split(method)[0]),
-        kind=methods.lookup(kind_of, Kind.KERNEL, np.int8),
+        kind=np.where(known(grid), Kind.KERNEL, methods.lookup(kind_of, Kind.KERNEL, np.int8)),
         device=methods.map(lambda method: split(method)[1]),
         sequence=table.get("order"),
-        grid=table.labels("grid").lookup(work_items),
+        grid=grid,
         group=table.labels("group").lookup(work_items),
     )
     # A paste is a selection of rows, and a kernel filter skips numbers on purpose.

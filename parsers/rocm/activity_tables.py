@@ -39,7 +39,7 @@ def split_regions(name: Labels, domain: Labels, **columns: Any) -> tuple[Calls, 
 
 
 def _build_api(source: Source, table: Table) -> Trace:
-    trace = Trace(source.as_file(), v3_facts("rocprofv3-csv"))
+    trace = Trace(source.as_file(), v3_facts("rocprofv3-csv") if "thread" in table.columns else Facts("rocprofv2-csv"))
     trace.calls, trace.markers = split_regions(table.labels("name"), table.labels("domain"), **table.pick(*_COMMON))
     return trace
 
@@ -56,7 +56,12 @@ def _build_activity(source: Source, table: Table) -> Trace:
     return Trace(source.as_file(), Facts("rocprofv2-csv"), commands)
 
 
-API_TABLE = table_format("ROCm API table", _spec({"domain", "name"}, domain="domain", name="function"), _build_api)
+V3_API_TABLE = table_format(
+    "rocprofv3 API table", _spec({"domain", "name", "thread"}, domain="domain", name="function"), _build_api
+)
+V2_API_TABLE = table_format(
+    "rocprofv2 API table", _spec({"domain", "name"}, domain="domain", name="function"), _build_api
+)
 COPY_TABLE = table_format(
     "rocprofv3 copy table",
     _spec({"name", "source"}, name="direction", source="sourceagentid", destination="destinationagentid"),

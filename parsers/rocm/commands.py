@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tracedoctor.parsers.arrays import MISSING, Array, factorize, is_constant, product
+from tracedoctor.parsers.intake import Source
 from tracedoctor.parsers.labels import Labels
 from tracedoctor.parsers.model import Commands, Facts, Kind, Ordering
 from tracedoctor.parsers.roles import kind_of
@@ -79,8 +80,12 @@ def copies(columns: Columns, count: int) -> Commands:
     return commands
 
 
-def spread_counters(dispatch: Array, count: int, names: Labels, values: Array) -> dict[str, Array]:
+def spread_counters(source: Source, dispatch: Array, count: int, names: Labels, values: Array) -> dict[str, Array]:
     """Long rows as a column per counter. Rows of one dispatch and counter are hardware instances, and add up."""
+    if len(names.values) > source.limits.columns:
+        raise source.limits.refusal("columns", source.name, "the number of counters")
+    if count * len(names.values) > max(10**7, len(values) * source.limits.expansion):
+        raise source.limits.refusal("expansion", source.name, "the ratio of counter cells to counter values")
     usable = (dispatch >= 0) & (names.codes >= 0) & ~np.isnan(values)
     if not usable.all():
         dispatch, names, values = dispatch[usable], names[usable], values[usable]

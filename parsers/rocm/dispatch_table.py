@@ -87,20 +87,24 @@ def _spec(device: str) -> Spec:
     )
 
 
-def dispatch_trace(trace: Trace, columns: Columns, count: int) -> Trace:
+def dispatch_trace(source: Source, trace: Trace, columns: Columns, count: int) -> Trace:
     """Fill `trace` from columns named as in `FIELDS`."""
     numbers = columns.get("dispatch", columns.get("index"))
     trace.commands = kernels(columns | {"gpu": columns.get("agent", columns.get("gpu")), "dispatch": numbers}, count)
     if "counter" in columns and "value" in columns:
-        _fold_counter_rows(trace, columns["counter"].map(lambda name: counter_name(name) or name), columns["value"])
+        _fold_counter_rows(
+            source, trace, columns["counter"].map(lambda name: counter_name(name) or name), columns["value"]
+        )
     elif "die" in columns and "queue" in columns:
         _fold_die_rows(trace)
+    if trace.counters and not trace.commands.start.any() and not trace.commands.end.any():
+        trace.commands.start = trace.commands.end = MISSING  # a counter run with timestamps switched off
     trace.facts.kernels_serialized = bool(trace.counters)
     trace.facts.host_stamped = True
     return trace
 
 
-def _fold_counter_rows(trace: Trace, names: Labels, values: np.ndarray) -> None:
+def _fold_counter_rows(source: Source, trace: Trace, names: Labels, values: np.ndarray) -> None:
     rows = trace.commands
     dispatch, first = dispatch_of_rows(rows)
     if (rows.start != rows.start[first][dispatch]).any() and not rows.has("thread"):
@@ -109,7 +113,7 @@ def _fold_counter_rows(trace: Trace, names: Labels, values: np.ndarray) -> None:
         values = np.where(rows.start == rows.start[first_of_cell][cell], values, np.nan)
         trace.facts.no_timeline = MERGED_PASSES
     trace.commands = rows.take(first)
-    trace.counters = spread_counters(dispatch, len(first), names, values)
+    trace.counters = spread_counters(source, dispatch, len(first), names, values)
 
 
 def _fold_die_rows(trace: Trace) -> None:
@@ -127,12 +131,12 @@ def _build(source: Source, table: Table) -> Trace:
         facts = v3_facts("rocprofv3-csv")
     else:
         facts = Facts("rocprof-csv" if "index" in columns else "rocprofv2-csv")
-    trace = dispatch_trace(Trace(source.as_file(), facts, counters=table.counters), columns, len(table))
+    trace = dispatch_trace(source, Trace(source.as_file(), facts, counters=table.counters), columns, len(table))
     commands = trace.commands
     if commands.has("duration"):
         commands.duration = coalesce(commands.duration, difference(commands.end, commands.start))
     # Only rocprofiler-compute merges passes into one file: it drops the queue, or in 1.x pastes in foreign stamps.
-    if "agent" not in columns and ("queue" not in columns or len(trace.counters) > 300):
+    if "agent" not in columns and (not columns.keys() & {"queue", "index"} or len(trace.counters) > 300):
         facts.format, facts.no_timeline = "rocprofiler-compute", MERGED_PASSES
         commands.submit = commands.complete = MISSING
     return trace

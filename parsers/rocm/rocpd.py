@@ -35,9 +35,9 @@ _DISPATCH = _INTERVAL | {"dispatch": "dispatch_id", "queue": "queue_id"}
 _REGISTERS = {"vgprs": "arch_vgpr_count|vgpr_count", "agprs": "accum_vgpr_count", "sgprs": "sgpr_count"}
 _KERNEL_TABLE = _wanted(
     **_DISPATCH,
-    **{f"grid_{axis}": f"grid_size_{axis}" for axis in "xyz"},
-    **{f"group_{axis}": f"workgroup_size_{axis}" for axis in "xyz"},
     texts=None,
+    grid="grid_size_x*grid_size_y*grid_size_z",
+    group="workgroup_size_x*workgroup_size_y*workgroup_size_z",
     agent="agent_id",
     symbol="kernel_id",
     event="event_id",
@@ -48,8 +48,8 @@ _KERNEL_VIEW = _wanted(
     {"name": "name"},
     **_DISPATCH,
     **_REGISTERS,
-    **{f"grid_{axis}": f"grid_{axis}" for axis in "xyz"},
-    **{f"group_{axis}": f"workgroup_{axis}" for axis in "xyz"},
+    grid="grid_x*grid_y*grid_z|grid_x",
+    group="workgroup_x*workgroup_y*workgroup_z|workgroup_x",
     gpu="agent_abs_index|agent_absolute_index",
     correlation="stack_id",
     lds="lds_size|lds_block_size",
@@ -102,7 +102,7 @@ def _joined_here(database: Database, guid: str | None) -> tuple[Columns, Columns
         _look_up(strings, regions.pop("text"), "text"),
         _look_up(strings, category, "text"),
     )
-    regions["name"] = Labels.describing(lambda name: name, regions["name"])
+    regions["name"] = regions["name"].without_unused()
     for table in (dispatches, regions):
         [table["thread"]] = _look_up(threads, table["thread"], "thread")
     return dispatches, regions
@@ -164,7 +164,7 @@ def _read_process(database: Database, guid: str | None, number: int) -> Trace:
     if len(counted := database.fetch(view, _COUNTER_VIEW, guid)) == len(_COUNTER_VIEW):
         names = counted["name"].map(lambda name: counter_name(name) or name)
         trace.counters = spread_counters(
-            index_in(counted["dispatch"], commands.dispatch), len(commands), names, counted["value"]
+            database.source, index_in(counted["dispatch"], commands.dispatch), len(commands), names, counted["value"]
         )
     trace.facts.kernels_serialized = bool(trace.counters)
     link(trace)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 import numpy as np
 
 from tracedoctor.parsers.counter_names import counter_column
@@ -17,6 +19,7 @@ from tracedoctor.parsers.sqlite import Database, open_database, row_count, table
 from tracedoctor.parsers.tables.spec import Cell, Spec
 
 DISPATCH_COLUMNS = Spec(FIELDS, bool)
+_NO_KERNEL = re.compile(r"Marker|Barrier|Unknown command type|FillBuffer|Copy(Host|Device)To(Host|Device)\w*")
 _RANGE = {
     "name": ("Name", Cell.TEXT),
     "start": ("BeginNs", Cell.TIME),
@@ -30,7 +33,9 @@ _OPERATION = _CALL | {"gpu": ("dev-id", Cell.INTEGER), "queue": ("queue-id", Cel
 def operations(columns: Columns, count: int) -> Commands:
     """The GPU lane of a HIP trace, which also holds markers and commands of unknown type."""
     commands = kernels(columns, count)
-    commands.kind = commands.raw_name.lookup(kind_of, Kind.KERNEL, np.int8)
+    commands.kind = commands.raw_name.lookup(
+        lambda name: kind_of(name) if _NO_KERNEL.fullmatch(name) else None, Kind.KERNEL
+    )
     return commands
 
 
@@ -69,7 +74,7 @@ def _dispatches(database: Database, trace: Trace, known_starts: np.ndarray | Non
     if not row_count(columns):
         return trace
     trace.counters = {name: columns.pop(f"={name}") for name in counters}
-    return dispatch_trace(trace, *_numbered(columns))
+    return dispatch_trace(database.source, trace, *_numbered(columns))
 
 
 def _read(source: Source, _: object, known_starts: np.ndarray | None = None) -> Trace:

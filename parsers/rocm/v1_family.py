@@ -13,18 +13,20 @@ from tracedoctor.parsers.formats import Family, Part, ReadPart, of_format, stem_
 from tracedoctor.parsers.linking import link
 from tracedoctor.parsers.merging import adopt, merge_pass, same_execution, stack, without_commands
 from tracedoctor.parsers.model import Kind, Trace
+from tracedoctor.parsers.rocm.activity_tables import ACTIVITY_TABLE, V2_API_TABLE
 from tracedoctor.parsers.rocm.agents import ROCMINFO, SYSTEM_TABLE, resolve_devices
 from tracedoctor.parsers.rocm.dispatch_table import HEADERLESS, MERGED_PASSES, V1_TABLE
 from tracedoctor.parsers.rocm.v1_database import V1_DATABASE
 from tracedoctor.parsers.rocm.v1_json import V1_JSON
 
 _WORKLOAD_FILE = re.compile(r"(results_)?pmc_perf(_\d+)?|timestamps|sysinfo|SQC?_[A-Z_]+")
+_KIND = re.compile(r"^(results|(hip|hsa)_api_trace|(hcc_ops|roctx)_trace)_?|\.sysinfo$")
 _SESSION_GAP = 60 * 10**9
 
 
 def _key(path: Path) -> Hashable:
     stem = stem_of(path)
-    return path.parent, None if _WORKLOAD_FILE.fullmatch(stem) else stem.removesuffix(".sysinfo")
+    return path.parent, None if _WORKLOAD_FILE.fullmatch(stem) else _KIND.sub("", stem)
 
 
 def _is_workload(parts: list[Part]) -> bool:
@@ -63,6 +65,7 @@ def _results(parts: list[Part], read: ReadPart) -> list[Trace]:
             twins[0].files += part.source.as_file("record")
         elif trace := read(part):
             twins.append(trace)
+    twins += [trace for part in of_format(parts, ACTIVITY_TABLE, V2_API_TABLE) if (trace := read(part))]
     for twin in twins:
         partner = next((n for n, trace in enumerate(traces) if _same_session(trace, twin)), None)
         if partner is None:
@@ -84,10 +87,13 @@ def _same_session(trace: Trace, twin: Trace) -> bool:
 
 
 def _without_repeats(trace: Trace, twin: Trace) -> Trace:
-    if trace.facts.format != "rocprof-csv":
+    if (index_in(twin.calls.start[:1000], trace.calls.start) >= 0).any():
         adopt(trace, twin)
         return trace
-    repeated = (twin.commands.kind == Kind.KERNEL) | (index_in(twin.commands.start, trace.commands.start) >= 0)
+    has_kernels = (trace.commands.kind == Kind.KERNEL).any()
+    repeated = ((twin.commands.kind == Kind.KERNEL) & has_kernels) | (
+        index_in(twin.commands.start, trace.commands.start) >= 0
+    )
     merged = stack([trace, without_commands(twin, repeated)])
     if not twin.commands.has("call"):
         merged.commands.filled.pop("call", None)
@@ -118,7 +124,7 @@ def _workload(parts: list[Part], read: ReadPart) -> list[Trace]:
 
 
 FAMILY = Family(
-    (V1_DATABASE, V1_JSON, ROCMINFO, SYSTEM_TABLE, V1_TABLE, HEADERLESS),
+    (V1_DATABASE, V1_JSON, ROCMINFO, SYSTEM_TABLE, V1_TABLE, ACTIVITY_TABLE, V2_API_TABLE, HEADERLESS),
     key=_key,
     partition=_partition,
     assemble=_assemble,

@@ -58,7 +58,7 @@ def _columns(events: list[tuple[int, _Event]], **arguments: str) -> Columns:
     }
 
 
-def _dispatches(trace: Trace, events: list[tuple[int, _Event]]) -> Trace:
+def _dispatches(source: Source, trace: Trace, events: list[tuple[int, _Event]]) -> Trace:
     header = list(events[0][1].args)
     bound = DISPATCH_COLUMNS.bind(header)
     numeric = {key: header[b.position] for key, b in bound.items() if key == "gpu" or b.cell is not Cell.TEXT}
@@ -67,7 +67,7 @@ def _dispatches(trace: Trace, events: list[tuple[int, _Event]]) -> Trace:
         if not DISPATCH_COLUMNS.knows(key) and (name := counter_column(key)):
             texts = Labels.of([str(event.args.get(key, "")) for _, event in events]).to_arrow().dictionary_decode()
             trace.counters[name] = parse_reals(texts, ".").values
-    return dispatch_trace(trace, _columns(events, **numeric), len(events))
+    return dispatch_trace(source, trace, _columns(events, **numeric), len(events))
 
 
 def _read_batch(source: Source, facts: Facts, first: int, events: list[_Event], flows: list[_Event]) -> list[Trace]:
@@ -89,7 +89,7 @@ def _read_batch(source: Source, facts: Facts, first: int, events: list[_Event], 
         # Until the flows are joined, this holds the microsecond at which an arrow would end.
         trace.commands.correlation = integers([event.ts for _, event in lanes[lane]])
     if lanes["dispatches"]:
-        _dispatches(traces[2], lanes["dispatches"])
+        _dispatches(source, traces[2], lanes["dispatches"])
     return traces
 
 

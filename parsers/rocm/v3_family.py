@@ -21,7 +21,7 @@ from tracedoctor.parsers.merging import (
     without_commands,
 )
 from tracedoctor.parsers.model import Kind, Trace
-from tracedoctor.parsers.rocm.activity_tables import ACTIVITY_TABLE, API_TABLE, COPY_TABLE
+from tracedoctor.parsers.rocm.activity_tables import COPY_TABLE, V3_API_TABLE
 from tracedoctor.parsers.rocm.agents import AGENT_TABLE, resolve_devices
 from tracedoctor.parsers.rocm.dispatch_table import MERGED_PASSES, V3_TABLE
 from tracedoctor.parsers.rocm.rocpd import ROCPD
@@ -29,7 +29,7 @@ from tracedoctor.parsers.rocm.v3_json import V3_JSON
 
 _PASS_FOLDER = re.compile(r"(pmc|pass)_\d+")
 _KIND = re.compile(
-    r"(?i)_?(kernel_trace|counter_collection|agent_info|memory_copy_trace|hcc_ops_trace"
+    r"(?i)_?(kernel_trace|counter_collection|agent_info|memory_copy_trace"
     r"|(hip|hsa|marker|rccl|roctx|rocdecode|rocjpeg)_api_trace|results$)"
 )
 _SESSION_GAP = 3600 * 10**9
@@ -73,6 +73,10 @@ def _partition(parts: list[Part]) -> list[list[Part]]:
     return list(ranks.values())
 
 
+def _is_stray(part: Part) -> bool:
+    return part.format in (AGENT_TABLE, COPY_TABLE, V3_API_TABLE) and not _KIND.search(stem_of(part.source.path))
+
+
 def _assemble(parts: list[Part], read: ReadPart) -> list[Trace]:
     executions = [
         _one_execution([part for files in processes.values() for part in files], read)
@@ -96,13 +100,13 @@ def _one_execution(parts: list[Part], read: ReadPart) -> list[Trace]:
         return [trace for part in parts if part.format in formats and (trace := read(part))]
 
     tables: list[Trace] = []
-    for table in sorted(traces_of(V3_TABLE, ACTIVITY_TABLE), key=lambda trace: bool(trace.counters)):
+    for table in sorted(traces_of(V3_TABLE), key=lambda trace: bool(trace.counters)):
         partner = next((n for n, trace in enumerate(tables) if _same_process(trace, table)), None)
         if partner is None:
             tables.append(table)
         else:
             tables[partner] = _join_counters(tables[partner], table)
-    for activity in traces_of(COPY_TABLE, API_TABLE):
+    for activity in traces_of(COPY_TABLE, V3_API_TABLE):
         partner = next((n for n, trace in enumerate(tables) if _close_in_time(trace, activity)), None)
         if partner is None:
             tables.append(activity)
@@ -154,9 +158,10 @@ def _close_in_time(trace: Trace, activity: Trace) -> bool:
 
 
 FAMILY = Family(
-    (ROCPD, V3_JSON, AGENT_TABLE, V3_TABLE, COPY_TABLE, ACTIVITY_TABLE, API_TABLE),
+    (ROCPD, V3_JSON, AGENT_TABLE, V3_TABLE, COPY_TABLE, V3_API_TABLE),
     key=_key,
     partition=_partition,
     assemble=_assemble,
     neighbours=_neighbours,
+    is_stray=_is_stray,
 )

@@ -205,7 +205,7 @@ class _Process:
             }
             names = Labels.describing(lambda handle: known.get(handle, f"counter {handle}"), values["counter"])
             owners = index_in(values["dispatch"], trace.commands.dispatch)
-            trace.counters = spread_counters(owners, len(trace.commands), names, values["value"])
+            trace.counters = spread_counters(source, owners, len(trace.commands), names, values["value"])
         trace.facts.kernels_serialized = bool(trace.counters)
         link(trace)
         return trace

@@ -44,7 +44,9 @@ def split_to_width(line: str, separator: str, width: int) -> list[str] | None:
     """Exactly `width` cells, or None if the line cannot be read that way."""
     cells = split(line, separator)
     if len(cells) > width and any(cells[width:]):
-        cells = _outside_brackets(line.rstrip("\n"), separator)
+        # Where a blank follows each separator, a comma without one is a decimal mark.
+        spaced = [cell.strip() for cell in line.split(f"{separator} ")]
+        cells = spaced if len(spaced) == width else _outside_brackets(line.rstrip("\n"), separator)
     return cells[:width] if len(cells) >= width and not any(cells[width:]) else None
 
 

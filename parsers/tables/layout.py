@@ -14,7 +14,7 @@ from tracedoctor.parsers.numbers import NULLS, UNITS, decimal_mark, looks_numeri
 from tracedoctor.parsers.options import NANOSECONDS_PER
 from tracedoctor.parsers.tables import cells as splitting
 from tracedoctor.parsers.tables.cells import ALIGNED, SEPARATORS, is_filler, is_value
-from tracedoctor.parsers.tables.pasted import Rows, from_pairs, unflatten
+from tracedoctor.parsers.tables.pasted import Rows, from_pairs, unflatten, unflatten_delimited
 from tracedoctor.parsers.tables.spec import Binding, Cell, Spec, simplified
 
 _LINES_ABOVE_HEADER = 40
@@ -47,17 +47,46 @@ def find_header(source: Source, spec: Spec) -> Layout | None:
     """The first line near the top that is a header of this format. Cheap enough to try every format."""
     if re.match(r"\s*,?[{\[]\s*[\"{\[]", source.head[:200]) or "\0" in source.head[:24]:
         return None
+    best = None
     for number, line, separator, header in _candidates(source):
-        if (spec.pasted or separator != ALIGNED) and spec.recognises(header):
-            if separator == ALIGNED and sum(map(looks_numeric, header)) > 1:
-                if flattened := unflatten(_whole_lines(source)[number - 1], number, spec):
-                    return Layout(spec, flattened[0], number, rows=flattened[1])
-            elif separator != ALIGNED or 2 * sum(map(spec.knows, header)) >= min(len(header), 8):
-                return Layout(spec, header, number, separator, line)
+        # A title may use the words of a header, so a better line still wins until the rows begin.
+        if best and number > best.header_line and _holds_numbers(line):
+            break
+        if spec.pasted and separator != ALIGNED and _is_flattened(spec, header):
+            names, rows = unflatten_delimited(_whole_lines(source)[number - 1], number, separator)
+            return Layout(spec, names, number, rows=rows)
+        if (separator == ALIGNED and not spec.pasted) or not spec.recognises(header):
+            continue
+        if separator == ALIGNED and sum(map(looks_numeric, header)) > 1:
+            if flattened := unflatten(_whole_lines(source)[number - 1], number, spec):
+                return Layout(spec, flattened[0], number, rows=flattened[1])
+        elif (separator != ALIGNED or _heads_aligned_rows(source, spec, header, number)) and (
+            best is None or len(spec.bind(header)) > len(spec.bind(best.header))
+        ):
+            best = Layout(spec, header, number, separator, line)
+    if best:
+        return best
     if spec.pasted and from_pairs([line[:2000] for line in source.head_lines[:200]], spec):
         table = from_pairs(_whole_lines(source), spec)
         return table and Layout(spec, table[0], 1, rows=table[1])
     return None
+
+
+def _is_flattened(spec: Spec, cells: list[str]) -> bool:
+    """Whether one cell holds both the last name of a header and the first value of a row."""
+    joint = next((position for position, cell in enumerate(cells) if " " in cell), len(cells))
+    is_followed = any(map(looks_numeric, cells[joint + 1 :]))
+    return is_followed and spec.recognises([*cells[:joint], cells[joint].split()[0]])
+
+
+def _holds_numbers(line: str) -> bool:
+    return len(re.findall(r"(?<![\w.:-])\d[\d.]*(?![\d:-])", line[:20_000])) >= 2
+
+
+def _heads_aligned_rows(source: Source, spec: Spec, header: list[str], number: int) -> bool:
+    """Any sentence is a row of words, so this takes mostly known names, with numbers soon below."""
+    below = [line for _, line in islice(_content(source.head_lines, number), 3)]
+    return 2 * sum(map(spec.knows, header)) >= min(len(header), 8) and any(map(_holds_numbers, below))
 
 
 def _whole_lines(source: Source) -> list[str]:
@@ -69,14 +98,15 @@ def _candidates(source: Source) -> list[tuple[int, str, str, list[str]]]:
     found: list[tuple[int, str, str, list[str]]] = []
     for number, line in islice(_content(source.head_lines, 0, comments=True), _LINES_ABOVE_HEADER):
         line = line.lstrip("#")
-        if sum(map(str.isdigit, line[:400])) > len(line[:400]) // 5 and found and not line[:1].isalpha():
+        if sum(map(str.isalpha, line[:400])) < 6:
+            found.append((number, line, ALIGNED, []))
             continue
         present = sorted((mark for mark in SEPARATORS if mark in line), key=line.count, reverse=True)
         for separator in present:
             if line.count(separator) >= source.limits.columns and not re.search(r"[,;]\s*\d+\s*[,;]", line[:2000]):
                 raise source.limits.refusal("columns", source.name, f"the number of columns on line {number}")
             found.append((number, line, separator, splitting.split(line, separator)))
-        if not re.search(r"[=:]\s*\S", line[:200]):
+        if len(re.findall(r"[=:]\s*\S", line[:200])) < 2:
             part = line[: HEAD_CHARACTERS // 64]
             found.append((number, line, ALIGNED, [part[a:b] for a, b in splitting.aligned_columns(part)]))
     return found
@@ -101,10 +131,12 @@ def complete(source: Source, layout: Layout) -> Layout:
             _choose_separator(layout, lines)
             _realign(layout, [len(splitting.split(line, layout.separator)) for line in lines])
         layout.sample = [cells for line in lines if (cells := layout.cells_of(line))]
+        _note_rows_above(source, layout)
     else:
         _restore_lost_cells(layout, layout.rows)
         layout.sample = [cells for _, cells in layout.rows[:_SAMPLE_ROWS] if len(cells) == len(layout.header)]
     layout.bindings = spec.bind(layout.header)
+    _refuse_doubled_times(source, layout)
     _take_units_row(layout)
     if spec.settle:
         spec.settle(layout.bindings, layout.sample)
@@ -117,6 +149,14 @@ def complete(source: Source, layout: Layout) -> Layout:
     numeric = [b.position for b in (layout.bindings | layout.counters).values() if b.cell is not Cell.TEXT]
     layout.mark = decimal_mark(row[n] for row in layout.sample for n in numeric if not row[n].isdigit())
     return layout
+
+
+def _note_rows_above(source: Source, layout: Layout) -> None:
+    """Sorting a sheet can move its header down among the rows, and those above it are no title."""
+    for number, line in _content(source.head_lines[: layout.header_line - 1], 0):
+        cells = layout.cells_of(line) or []
+        if 2 * sum(map(looks_numeric, cells)) >= max(len(cells), 4):
+            layout.problems.append(Problem(Trouble.UNREAD, "a row lies above the header", number))
 
 
 def _choose_separator(layout: Layout, lines: list[str]) -> None:
@@ -148,6 +188,12 @@ def _restore_lost_cells(layout: Layout, rows: Rows) -> None:
         if len(cells) == len(layout.header) - len(lost):
             for position in lost:
                 cells.insert(position, "")
+
+
+def _refuse_doubled_times(source: Source, layout: Layout) -> None:
+    names = [layout.header[binding.position] for binding in layout.bindings.values() if binding.cell is Cell.TIME]
+    if doubled := next((name for name in names if layout.header.count(name) > 1), None):
+        raise source.error(f"line {layout.header_line}: two columns are called {doubled}; remove or rename one")
 
 
 def _take_units_row(layout: Layout) -> None:

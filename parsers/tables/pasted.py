@@ -3,7 +3,7 @@
 import re
 from itertools import pairwise
 
-from tracedoctor.parsers.numbers import UNIT_PATTERN
+from tracedoctor.parsers.numbers import UNIT_PATTERN, looks_numeric
 from tracedoctor.parsers.tables.cells import ALIGNED, is_value, split
 from tracedoctor.parsers.tables.spec import Cell, Spec, simplified
 
@@ -35,13 +35,28 @@ def unflatten(line: str, number: int, spec: Spec) -> tuple[list[str], Rows] | No
             continue
         rows = [body[start : start + width] for start in range(0, len(body), width)]
         numeric = [n for n, cell in bound.items() if cell is not Cell.TEXT and n < width]
-        if len(body) % width == 0 and all(is_value(row[n]) for row in rows for n in numeric):
+        is_header = spec.counter is not None or not leading_texts or spec.knows(header[-1])
+        if is_header and len(body) % width == 0 and all(is_value(row[n]) for row in rows for n in numeric):
             return header, [(number, row) for row in rows]
-    if not leading_texts or not spec.recognises(header := tokens[: first_value - 1]):
+    # Rows differ in length, so each begins at its name, which may be several words.
+    width = first_value - 1 if spec.counter else max(bound, default=0) + 1
+    if not leading_texts or not spec.recognises(header := tokens[:width]):
         return None
-    body = tokens[first_value - 1 :]
+    body = tokens[width:]
     starts = [n for n, token in enumerate(body) if not is_value(token) and (n == 0 or is_value(body[n - 1]))]
-    return header, [(number, body[start:end]) for start, end in pairwise([*starts, len(body)])]
+    rows = [body[start:end] for start, end in pairwise([*starts, len(body)])]
+    return header, [(number, _with_one_name(row) if leading_texts == 1 else row) for row in rows]
+
+
+def unflatten_delimited(line: str, number: int, separator: str) -> tuple[list[str], Rows]:
+    """The same for CSV, in which a blank that follows no separator was a line break."""
+    header, *rows = (split(row, separator) for row in re.sub(rf"(?<={re.escape(separator)})\s+", "", line).split())
+    return header, [(number, row) for row in rows]
+
+
+def _with_one_name(row: list[str]) -> list[str]:
+    words = next((n for n, token in enumerate(row) if is_value(token)), len(row))
+    return [" ".join(row[:words]), *row[words:]]
 
 
 def from_pairs(lines: list[str], spec: Spec) -> tuple[list[str], Rows] | None:
@@ -61,9 +76,10 @@ def from_pairs(lines: list[str], spec: Spec) -> tuple[list[str], Rows] | None:
                 records.append((number, {"": title or ""}))
             header.setdefault(key, name)
             records[-1][1][key], title = value, None
-    # Prose and configuration files mention `start` and `end` too, but among much else.
-    numbers = sum(is_value(value) for _, record in records for key, value in record.items() if key)
-    if not spec.recognises(names := list(header.values())) or 2 * numbers <= sum(map(bool, lines)) or numbers < 2:
+    # Prose and configuration files mention `start` and `end` too, but among much else and without other stages.
+    numbers = [sum(looks_numeric(value) for key, value in record.items() if key) for _, record in records]
+    is_dense = 2 * sum(numbers) > sum(map(bool, lines))
+    if not spec.recognises(names := list(header.values())) or max(numbers) < (2 if is_dense else 4):
         return None
     # One heading is as likely a title as a name, so headings name the rows only if each row has one.
     if "name" not in spec.bind(names) and len(records) > 1 and all(record[""] for _, record in records):

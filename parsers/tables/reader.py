@@ -29,6 +29,8 @@ from tracedoctor.parsers.tables.spec import Binding, Cell, simplified
 from tracedoctor.parsers.tables.splitter import DICTIONARY, Split, Splitter
 
 _CONFLICT_MARKER = re.compile(r"(<{7}|>{7})( |$)|={7}[,;\s]*$")
+_MOST_FOOTERS = 200
+"""In a block; with more, that is simply what a kernel is called."""
 _FOOTER = r"(?i)^\s*(grand )?(totals?|sum|average|mean):?\s*$"
 
 
@@ -210,6 +212,8 @@ class _Reader:
             footer |= integers_of(pc.match_substring_regex(names.dictionary, _FOOTER))[integers_of(names.indices)]
         elif re.search(rb"(?im)^\W*(grand|total|sum|average|mean)", block.data[-(2**16) :]):
             footer[-3:] = True
+        if np.count_nonzero(footer) > _MOST_FOOTERS:
+            footer[:] = False
         rows = np.flatnonzero(footer)
         texts = block.lines().take(split.lines[rows] - block.first_line).to_pylist() if len(rows) else []
         usual = self.layout.sample[0] if self.layout.sample else []
@@ -225,7 +229,7 @@ class _Reader:
             return False
         if [simplified(cell) for cell in cells[1 : len(self.layout.header)]] == [
             simplified(cell) for cell in self.layout.header[1:]
-        ] or self.layout.problems:
+        ] or any(problem.trouble is Trouble.REALIGNED for problem in self.layout.problems):
             return True
         raise self.source.error(
             f"line {number}: a second table with other columns begins; save it as a file of its own"

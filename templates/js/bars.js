@@ -7,6 +7,7 @@ export const SPOILED = { duration: 2, position: 4, wait: 8 };
 export const UNTRUSTED = SPOILED.duration | SPOILED.position;
 export const ANY_DOUBT = UNTRUSTED | SPOILED.wait;
 const REASON_SHIFT = 4;
+const ZERO = 1n - 2n ** 63n;
 
 /** The first index from `low` to `high` whose value is at least `wanted`. */
 export function lowerBound(values, wanted, low = 0, high = values.length) {
@@ -22,7 +23,9 @@ export function lowerBound(values, wanted, low = 0, high = values.length) {
 class Bars {
   constructor(data, columns) {
     Object.assign(this, data, columns);
-    this.count = this.start.length;
+    this.count = this.gap.length;
+    this.start = this.gap;
+    for (let i = 1; i < this.count; i++) this.start[i] += this.start[i - 1] + this.length[i - 1];
     // The furthest end so far in each lane, which finds the first visible bar by bisection.
     this.reach = new Float64Array(this.count);
     let first = 0;
@@ -66,21 +69,20 @@ class Bars {
 
   /** The stamps as the export has them, as BigInts, each with its distance from the origin. */
   stampsOf(bar) {
-    const [start, end] = [this.start[bar], this.start[bar] + this.length[bar]];
+    const origin = BigInt(this.origin);
+    const drawn = origin + BigInt(this.start[bar]);
+    const restore = (from, shift) => (shift === null ? null : shift === ZERO ? 0n : BigInt.asIntN(64, from + shift));
     const isCommand = this.lanes[this.laneOf(bar)].kind === "command";
-    const stages = [
-      ["QUEUED", start, isCommand ? this.queuedShift(bar) : null],
-      ["SUBMIT", start, isCommand ? this.submitShift(bar) : null],
-      ["START", start, this.startShift(bar)],
-      ["END", end, this.endShift(bar)],
-    ];
-    return stages
-      .filter(([, , shift]) => shift !== null)
-      .map(([stage, drawn, shift]) => ({
-        stage,
-        raw: BigInt.asIntN(64, BigInt(this.origin) + BigInt(drawn) + shift),
-        time: drawn + Number(shift),
-      }));
+    const submit = isCommand ? restore(drawn, this.submitShift(bar)) : null;
+    const stamps = {
+      QUEUED: isCommand ? restore(submit ?? drawn, this.queuedShift(bar)) : null,
+      SUBMIT: submit,
+      START: restore(drawn, this.startShift(bar)),
+      END: restore(drawn + BigInt(this.length[bar]), this.endShift(bar)),
+    };
+    return Object.entries(stamps)
+      .filter(([, raw]) => raw !== null)
+      .map(([stage, raw]) => ({ stage, raw, time: Number(raw - origin) }));
   }
 }
 

@@ -116,16 +116,12 @@ export class Painter {
   }
 
   paintWait(bar, top) {
-    const shift = this.bars.queuedShift(bar) ?? this.bars.submitShift(bar);
-    if (shift === null || shift >= 0n || -shift > this.bars.span) return;
-    const [left, right] = [Number(shift), 0].map((offset) => this.timeline.clampedX(this.bars.start[bar] + offset));
-    this.fill(
-      this.bars.flags[bar] & SPOILED.wait ? this.hatching : this.colours.idle,
-      left,
-      top + BAR + 5,
-      right - left,
-      2,
-    );
+    const [launch] = this.bars.stampsOf(bar);
+    const start = this.bars.start[bar];
+    if (!["QUEUED", "SUBMIT"].includes(launch.stage) || launch.time < 0 || launch.time >= start) return;
+    const [left, right] = [launch.time, start].map((time) => this.timeline.clampedX(time));
+    const style = this.bars.flags[bar] & SPOILED.wait ? this.hatching : this.colours.idle;
+    this.fill(style, left, top + BAR + 5, right - left, 2);
   }
 
   paintBar(bar, lane, top) {

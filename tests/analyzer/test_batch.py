@@ -96,7 +96,7 @@ def test_the_rank_that_stands_apart(tmp_path):
 
 
 def test_odd_names_stay_inside_the_output(write, tmp_path):
-    for name in ("..\\..\\up.csv", "a b#?.csv", "a_b__.csv", "x" * 240, os.fsdecode(b"caf\xe9.csv")):
+    for name in ("a\\..\\..\\up.csv", "a b#?.csv", "a_b__.csv", "x" * 240, os.fsdecode(b"caf\xe9.csv")):
         write("name,start,end\n../../k,10,21\n", f"tree/{name}")
     index = tracedoctor.batch(tmp_path / "tree", tmp_path / "out").index
     assert sorted(tmp_path / "out" / report for report in index.report) == sorted(

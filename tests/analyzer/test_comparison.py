@@ -145,8 +145,9 @@ def test_with_repeats_the_run_is_the_unit(write, tmp_path):
     assert comparison.records[0]["interval"] == pytest.approx(np.exp(plain), rel=0.04)
 
 
-def test_the_gate_in_simulation():
-    failed, caught = gate.rates(100)
+@pytest.mark.parametrize("whole_run", [False, True])
+def test_the_gate_in_simulation(whole_run):
+    failed, caught = gate.rates(100, whole_run=whole_run)
     assert failed <= 0.01 and caught >= 0.95
 
 

@@ -22,10 +22,9 @@ FORMS = {
         "| 6000000 | 6500000 | 7000000 | 9000000 |\n"
     ),
     "commented header": "# queued submit start end\n1000000 1500000 2000000 5250000\n6000000 6500000 7000000 9000000\n",
-    "names with blanks": "Kernel Name   Queued Time   Submit Time   Start Time   End Time\n"(
-        "first pass    1000000       1500000       2000000      5250000\n"
-        "second pass   6000000       6500000       7000000      9000000\n"
-    ),
+    "names with blanks": "Kernel Name   Queued Time   Submit Time   Start Time   End Time\n"
+    "first pass    1000000       1500000       2000000      5250000\n"
+    "second pass   6000000       6500000       7000000      9000000\n",
     "flattened": "Queued Submit Start End 1000000 1500000 2000000 5250000 6000000 6500000 7000000 9000000",
     "flattened with ids": "name queue queued submit start end a 0 1 ms 1.5 ms 2 ms 5.25 ms b 0 6 ms 6.5 ms 7 ms 9 ms",
     "pairs": (
@@ -97,4 +96,42 @@ def test_a_kernel_may_be_called_sum(load):
 )
 def test_prose_and_configuration_are_no_tables(load, text):
     with pytest.raises(tracedoctor.UnreadableError, match="not a profiler export"):
+        load(text)
+
+
+@pytest.mark.parametrize("title", ["Start and end times", "start, end and more", "Run of 2026-10-03, 14:02"])
+@pytest.mark.parametrize("separator", [",", "  "])
+def test_a_title_may_use_the_words_of_a_header(load, title, separator):
+    run = load(f"{title}\n" + "name,start,end\na,10,21\nb,30,47\n".replace(",", separator))
+    assert run.commands.duration.tolist() == [11, 17] and run.findings.empty
+
+
+def test_rows_above_the_header_are_not_taken_for_a_title(load):
+    assert load("a,10,21\nname,start,end\nz,30,47\n").findings[["rule", "severity"]].values.tolist() == [
+        ["unread-rows", "error"]
+    ]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Hi all,\nany idea?\n\nQueue = 1001\nSubmit = 1002\nStart = 1010\nEnd = 1021\n\nThanks\nin advance\nand\nbye\n",
+        "My times: COMMAND QUEUED SUBMIT START END a 1 ns 5 ns 10 ns 21 ns",
+        "name start end first pass 10 21",
+        "name, start, end a, 10, 21",
+    ],
+)
+def test_a_paste_with_words_around_it(load, text):
+    assert load(text).commands.duration.tolist() == [11]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("start,end\n1.250,2.750\n", "decimals or thousands"),
+        ("start,end,start\n1,2,3\n", "two columns are called start"),
+    ],
+)
+def test_other_ambiguities_are_named(load, text, cause):
+    with pytest.raises(tracedoctor.UnreadableError, match=cause):
         load(text)

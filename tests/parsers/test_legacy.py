@@ -94,3 +94,8 @@ def test_a_trace_and_a_table_of_one_stem_are_two_runs(write, tmp_path):
 def test_a_trace_cut_before_its_times_is_refused(load):
     with pytest.raises(tracedoctor.UnreadableError, match=r"line \d+: .*before its timestamp section"):
         load(RCP[: RCP.index("=====ocl Timestamp")])
+
+
+def test_commas_as_both_separator_and_decimal_mark(load):
+    row = by_name(load("Method , ExecutionOrder , Time , FetchSize\nk__k1_Barts1 , 1 , 0,39588 , 4096,25\n"))["k"]
+    assert (row["total_ns"], row["FetchSize"]) == (395_880, 4096.25)

@@ -22,8 +22,14 @@ def test_bare_name(name, bare):
 
 
 def test_equal_short_names_stay_apart():
-    assert short_names(["void f<int>()", "g", "void f<float>()"]) == ["f #2", "g", "f #1"]
+    assert short_names(["void f<int>()", "g", "void f<float>()"]) == ["f<int>", "g", "f<float>"]
+    assert short_names(["f(int)", "g", "f(float)"]) == ["f #2", "g", "f #1"]
 
 
 def test_demanglers_agree():
     assert matching_key("void f<a<b> >(g()::{lambda(int)#2})") == matching_key("void f<a<b>>(g()::'lambda0'(int))")
+
+
+def test_a_name_too_deep_to_demangle_is_kept():
+    assert full_name(deep := "_Z" + "1fI" * 30_000) == deep
+    assert full_name(deep[:8000]) == deep[:8000]

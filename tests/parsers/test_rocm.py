@@ -144,3 +144,30 @@ def test_unescaped_quotes_in_a_name(tmp_path, load):
 def test_fetch_size_by_architecture(load, raw, read):
     text = f"Index,KernelName,gpu-id,queue-id,grd,{','.join(raw)}\n0,k,1,0,64,{','.join(map(str, raw.values()))}\n"
     assert load(text).counters.FetchSize.tolist() == [read / 1024]
+
+
+def test_v2_api_files_join_their_results(write):
+    path = write((SYNTHETIC / "results_v2.csv").read_bytes(), "results_app.csv")
+    calls = (
+        "Domain,Function,Start_Timestamp,End_Timestamp,Correlation_ID\n"
+        "HIP_API_DOMAIN,hipMemcpy,5000000000001,5000000009004,1\n"
+    )
+    write(calls, "hip_api_trace_app.csv")
+    copy = "HIP_OPS_DOMAIN,CopyHostToDevice,,5000000001001,5000000008002,1\n"
+    write(
+        "Domain,Operation,Kernel_Name,Start_Timestamp,Stop_Timestamp,Correlation_ID\n" + copy, "hcc_ops_trace_app.csv"
+    )
+    run = tracedoctor.load(path)
+    assert (run.kernel_dispatches, run.summary("transfer").total_ns[0], run.summary("api").total_ns[0]) == (
+        2,
+        7001,
+        9003,
+    )
+    assert alarms(run) == []
+
+
+def test_renamed_companions_join_the_only_run_in_their_folder(tmp_path):
+    WRITERS["rocprofv3"](healthy("rocprofv3", 80), tmp_path)
+    for number, path in enumerate(sorted(tmp_path.iterdir())):
+        path.rename(tmp_path / f"file{number}")
+    assert tracedoctor.load(tmp_path).commands.call.notna().all()

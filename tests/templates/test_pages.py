@@ -24,6 +24,7 @@ def visit(browser):
 
     def visit(path, **options):
         pages.append(page := browser.new_page(**options))
+        page.set_default_timeout(10_000)
         page.on("console", lambda message: message.type == "error" and faults.append(message.text))
         page.on("pageerror", faults.append)
         page.on("dialog", faults.append)

@@ -224,3 +224,14 @@ def test_no_device_work(load):
     assert alarms(load(torch_trace(("cpu_op", "aten::add", 0, 5, {})))) == [("no-device-work", "error")]
     assert alarms(load("name,start,end\n")) == [("no-device-work", "error")]
     assert alarms(load("name,start,end\nReadBuffer,10,21\n")) == []
+
+
+@pytest.mark.parametrize(
+    ("end", "expected"), [(1_790_000_000_000_000_000, [("impossible-rate", "error")]), (9 * 10**12, [])]
+)
+def test_a_command_may_last_an_hour_but_not_years(load, end, expected):
+    assert alarms(load(f"start,end\n5000000000001,{end}\n")) == expected
+
+
+def test_stage_order_without_a_start(load):
+    assert alarms(load("queued,end\n5000000900001,5000000000004\n")) == [("stage-order", "error")]
