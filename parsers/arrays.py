@@ -77,6 +77,10 @@ def is_constant(values: Array) -> bool:
 
 def compact(values: Array) -> Array:
     """A copy of a piece of a column in as little memory as will hold it, until `join_pieces`."""
+    if values.dtype == np.float64:
+        with np.errstate(over="ignore"):
+            narrow = values.astype(np.float32)
+        return narrow if (narrow == values).all() else values
     if len(values) == 0 or values.dtype != np.int64:
         return values
     low, high = int(values.min()), int(values.max())

@@ -113,7 +113,7 @@ class Source:
                     raise self.limits.refusal("unpacked_bytes", self.name, "the size in bytes")
                 if total > max(_EXPANSION_FLOOR, raw.tell() * self.limits.expansion):
                     raise self.limits.refusal("expansion", self.name, "the ratio of unpacked to packed size")
-                if self.options.on_progress and size == BLOCK_BYTES:
+                if self.options.on_progress and size >= BLOCK_BYTES:
                     self.options.on_progress(self.name, raw.tell(), stored)
                 yield chunk
 
@@ -145,9 +145,9 @@ class Source:
         if last := newlines.decode("", final=True):
             yield last
 
-    def blocks(self, from_line: int = 1) -> Iterator[Block]:
+    def blocks(self, from_line: int = 1, size: int = BLOCK_BYTES) -> Iterator[Block]:
         line, rest = 1, b""
-        for text in self.texts():
+        for text in self.texts(size):
             data = text.encode()
             cut = data.rfind(b"\n") + 1
             if len(rest) + (data.find(b"\n") if cut else len(data)) > self.limits.line_length:

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tracedoctor.parsers.arrays import MISSING, Array, compact, integers_of, join_pieces
-from tracedoctor.parsers.intake import Block, Source, in_parallel
+from tracedoctor.parsers.intake import BLOCK_BYTES, Block, Source, in_parallel
 from tracedoctor.parsers.labels import Labels
 from tracedoctor.parsers.model import Problem, Trouble
 from tracedoctor.parsers.numbers import (
@@ -71,7 +71,9 @@ class _Piece:
 def read_table(source: Source, layout: Layout) -> Table:
     reader = _Reader(source, complete(source, layout))
     if layout.rows is None:
-        pieces = list(in_parallel(reader.read_block, source.blocks(layout.header_line + 1)))
+        # Each column costs a few calls a block, so wide tables take larger blocks.
+        size = BLOCK_BYTES * min(4, 1 + len(layout.header) // 200)
+        pieces = list(in_parallel(reader.read_block, source.blocks(layout.header_line + 1, size)))
     else:
         pieces = [reader.convert(reader.splitter.from_rows(layout.rows), None)]
     pieces = pieces or [reader.convert(reader.splitter.from_rows([]), None)]
