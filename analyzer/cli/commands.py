@@ -31,9 +31,7 @@ CompareFormat = StrEnum("CompareFormat", ["text", "json", "markdown"])
 Grouping = StrEnum("Grouping", ["kernel", "transfer", "api", "queue", "marker"])
 Target = StrEnum("Target", ["parquet", "csv", "perfetto"])
 
-Paths = Annotated[
-    list[str], typer.Argument(metavar="PATH...", help="Exports, folders of them, or - for standard input.")
-]
+Paths = Annotated[list[str], typer.Argument(metavar="PATH", help="Exports, folders of them, or - for standard input.")]
 Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Show all that the brief form leaves out.")]
 
 

@@ -20,6 +20,7 @@ from tracedoctor.parsers.tables.spec import Binding, Cell, Spec, simplified
 _LINES_ABOVE_HEADER = 40
 _SAMPLE_ROWS = 100
 _SAMPLE_CELLS = 4000
+_CODE = re.compile(r"\)[;:]\s*$|^[\w\s.,]+ [-+]?= ")
 
 
 @dataclass
@@ -60,7 +61,7 @@ def find_header(source: Source, spec: Spec) -> Layout | None:
         if separator == ALIGNED and sum(map(looks_numeric, header)) > 1:
             if flattened := unflatten(_whole_lines(source)[number - 1], number, spec):
                 return Layout(spec, flattened[0], number, rows=flattened[1])
-        elif (separator != ALIGNED or _heads_aligned_rows(source, spec, header, number)) and (
+        elif _heads_rows(source, spec, header, number, separator) and (
             best is None or len(spec.bind(header)) > len(spec.bind(best.header))
         ):
             best = Layout(spec, header, number, separator, line)
@@ -83,10 +84,21 @@ def _holds_numbers(line: str) -> bool:
     return len(re.findall(r"(?<![\w.:-])\d[\d.]*(?![\d:-])", line[:20_000])) >= 2
 
 
-def _heads_aligned_rows(source: Source, spec: Spec, header: list[str], number: int) -> bool:
-    """Any sentence is a row of words, so this takes mostly known names, with numbers soon below."""
-    below = [line for _, line in islice(_content(source.head_lines, number), 3)]
-    return 2 * sum(map(spec.knows, header)) >= min(len(header), 8) and any(map(_holds_numbers, below))
+def _is_row(line: str) -> bool:
+    words = re.split(r"[\s,;|\"]+", line[-20_000:])
+    return len(list(islice(filter(looks_numeric, words), 2))) == 2 and not _CODE.search(line[:400])
+
+
+def _heads_rows(source: Source, spec: Spec, header: list[str], number: int, separator: str) -> bool:
+    """Prose and source code list `start, end` too, but have no rows of numbers below."""
+    below = [line for _, line in islice(_content(source.head_lines, number), 5)]
+    has_rows = any(map(_is_row, below))
+    if separator == ALIGNED:
+        # Any sentence is a row of words, so this also takes mostly known names.
+        return has_rows and 2 * sum(map(spec.knows, header)) >= min(len(header), 8)
+    # A header that opens the file stands even without rows, so that damage is reported.
+    opens_file = not any(_content(source.head_lines[: number - 1], 0))
+    return opens_file or has_rows
 
 
 def _whole_lines(source: Source) -> list[str]:
@@ -98,7 +110,7 @@ def _candidates(source: Source) -> list[tuple[int, str, str, list[str]]]:
     found: list[tuple[int, str, str, list[str]]] = []
     for number, line in islice(_content(source.head_lines, 0, comments=True), _LINES_ABOVE_HEADER):
         line = line.lstrip("#")
-        if sum(map(str.isalpha, line[:400])) < 6:
+        if sum(map(str.isalpha, line[:400])) < 6 or (_CODE.search(line[:400]) and len(line) < 200):
             found.append((number, line, ALIGNED, []))
             continue
         present = sorted((mark for mark in SEPARATORS if mark in line), key=line.count, reverse=True)

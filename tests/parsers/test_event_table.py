@@ -1,6 +1,7 @@
 import pytest
 
 import tracedoctor
+from tracedoctor.parsers.discovery import Reader
 
 EXPECTED = [[1_000_000, 1_500_000, 2_000_000, 5_250_000], [6_000_000, 6_500_000, 7_000_000, 9_000_000]]
 FORMS = {
@@ -135,3 +136,17 @@ def test_a_paste_with_words_around_it(load, text):
 def test_other_ambiguities_are_named(load, text, cause):
     with pytest.raises(tracedoctor.UnreadableError, match=cause):
         load(text)
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        "void log(cl_event e) {\n  cl_ulong queued, submit, start, end;\n  info(e, 0, 8, &queued, NULL);\n}\n",
+        '#include <stdio.h>\nprintf("name,queued,submit,start,end,bytes\\n");\nrun(queue, 1, 64, 0);\n',
+        "def span(row):\n    name, start, end = row\n    scale = 10, 20\n    return name, start, end\n",
+    ],
+)
+def test_the_program_beside_its_log_is_no_table(program, tmp_path):
+    (tmp_path / "main.txt").write_text(program)
+    (tmp_path / "log.txt").write_text(FORMS["any order"])
+    assert [group.paths for group in Reader().find([tmp_path])] == [(tmp_path / "log.txt",)]
