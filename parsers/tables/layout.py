@@ -98,7 +98,8 @@ def _heads_rows(source: Source, spec: Spec, header: list[str], number: int, sepa
         return has_rows and 2 * sum(map(spec.knows, header)) >= min(len(header), 8)
     # A header that opens the file stands even without rows, so that damage is reported.
     opens_file = not any(_content(source.head_lines[: number - 1], 0))
-    return opens_file or has_rows
+    is_regular = len(below) > 1 and all(line.count(separator) == len(header) - 1 for line in below)
+    return opens_file or has_rows or is_regular
 
 
 def _whole_lines(source: Source) -> list[str]:

@@ -38,7 +38,8 @@ class Binding:
 
 @lru_cache(maxsize=2**14)
 def simplified(header: str) -> str:
-    return re.sub(r"[\W_]", "", header.lower())
+    """Letters and digits alone, without the colour codes that a program may print around a heading."""
+    return re.sub(r"\x1b\[[\d;]*m|[\W_]", "", header.lower())
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,9 @@ FORMS = {
         "| queued | submit | start | end |\n|---|---|---|---|\n| 1000000 | 1500000 | 2000000 | 5250000 |\n"
         "| 6000000 | 6500000 | 7000000 | 9000000 |\n"
     ),
+    "coloured header": (
+        "\x1b[1mqueued submit start end\x1b[0m\n1000000 1500000 2000000 5250000\n6000000 6500000 7000000 9000000\n"
+    ),
     "commented header": "# queued submit start end\n1000000 1500000 2000000 5250000\n6000000 6500000 7000000 9000000\n",
     "names with blanks": "Kernel Name   Queued Time   Submit Time   Start Time   End Time\n"
     "first pass    1000000       1500000       2000000      5250000\n"
@@ -150,3 +153,8 @@ def test_the_program_beside_its_log_is_no_table(program, tmp_path):
     (tmp_path / "main.txt").write_text(program)
     (tmp_path / "log.txt").write_text(FORMS["any order"])
     assert [group.paths for group in Reader().find([tmp_path])] == [(tmp_path / "log.txt",)]
+
+
+def test_a_titled_table_may_begin_with_rows_that_have_no_stamps(tmp_path):
+    (path := tmp_path / "log").write_text("Monday\nname,start,end\n" + "k,,\n" * 6 + "k,10,20\n")
+    assert tracedoctor.load(path).commands["end"].dropna().tolist() == [20]
