@@ -107,6 +107,10 @@ class Audit:
         if not self.timed.any():
             raise UncheckedError("the run has no timestamps")
 
+    def need_durations(self) -> None:
+        if not known(self.commands.duration).any():
+            raise UncheckedError("the run has no times")
+
     def need_timeline(self) -> None:
         if self.facts.no_timeline:
             raise UncheckedError(self.facts.no_timeline)
@@ -176,6 +180,11 @@ class Audit:
     def sound_calls(self) -> Array:
         start, end = self.calls.start, self.calls.end
         return known(start, end) & (end >= start) & ((start > 0) | (end < 10**10))
+
+    @cached_property
+    def answered_calls(self) -> Array:
+        """The calls that launched a recorded command."""
+        return np.bincount(self.commands.call + 1, minlength=len(self.calls) + 1)[1:] > 0
 
     def of_call(self, stamps: Array) -> Array:
         """A stamp of the call that launched each command."""

@@ -27,9 +27,9 @@ class _Inputs:
             if name.endswith("]"):
                 self._instances[name.partition("[")[0]].append(name)
 
-    def _columns(self, name: str, suffix: str) -> list[str]:
+    def _columns(self, name: str) -> list[str]:
         for spelling in (name, name.replace("_EA_", "_EA0_")):
-            for whole in (spelling + suffix, spelling):
+            for whole in (f"{spelling}_sum", spelling):
                 if whole in self.counters:
                     return [whole]
             if spelling in self._instances:
@@ -37,10 +37,10 @@ class _Inputs:
         return []
 
     def has(self, name: str) -> bool:
-        return bool(self._columns(name, "_sum"))
+        return bool(self._columns(name))
 
     def __call__(self, name: str, default: float | None = None) -> Array:
-        if columns := self._columns(name, "_sum"):
+        if columns := self._columns(name):
             self.used.update(columns)
             return sum((self.counters[column] for column in columns[1:]), self.counters[columns[0]])
         if default is None:

@@ -26,6 +26,11 @@ class Diagnosis:
     """Hidden from the user, but the values that they spoil stay out of statistics all the same."""
 
     @property
+    def data_faults(self) -> list[Finding]:
+        """Errors and warnings about the export, as opposed to the program."""
+        return [each for each in self.findings if each.severity.level and each.subject is not Subject.PROGRAM]
+
+    @property
     def lost_records(self) -> bool:
         return any(finding.rule in _LOSSES and finding.severity.level for finding in self.findings)
 

@@ -23,6 +23,9 @@ class Severity(StrEnum):
         """How far it spoils a value: 0 not at all, 1 suspect, 2 wrong."""
         return ("note", "warning", "error").index(self.value)
 
+    def reaches(self, fail_on: str) -> bool:
+        return self.level >= Severity(fail_on).level
+
 
 class Subject(StrEnum):
     DATA = "data"
@@ -73,3 +76,16 @@ def place_of(evidence: dict[str, Any]) -> str:
     if evidence.get("record"):
         return f"{evidence['file']}, record {evidence['record']}"
     return f"{evidence['file']}:{evidence['line']}" if evidence.get("line") else evidence["file"]
+
+
+def values_of(evidence: dict[str, Any]) -> dict[str, Any]:
+    """All but its place."""
+    return {key: value for key, value in evidence.items() if key not in ("file", "line", "record")}
+
+
+def by_reason(unchecked: list[dict[str, str]]) -> dict[str, list[str]]:
+    """The rules that could not run, for each reason."""
+    reasons: dict[str, list[str]] = {}
+    for skipped in unchecked:
+        reasons.setdefault(skipped["why"], []).append(skipped["rule"])
+    return reasons

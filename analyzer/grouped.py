@@ -64,6 +64,11 @@ def ratio(numerator: Array, denominator: Array) -> Array:
     return np.where(np.isfinite(result), result, np.nan)
 
 
+def ratio_of_means(groups: Array, numerator: Array, denominator: Array, size: int) -> Array:
+    """Over the rows that have both: adding zero times the other spreads its NaN."""
+    return ratio(means(groups, numerator + 0 * denominator, size), means(groups, denominator + 0 * numerator, size))
+
+
 def running_max(values: Array, starts: Array) -> Array:
     """The largest earlier value in each row's run; missing for the row that `starts` a run."""
     result = np.full(len(values), MISSING)
@@ -72,3 +77,8 @@ def running_max(values: Array, starts: Array) -> Array:
         if end - begin > 1:
             np.maximum.accumulate(values[begin : end - 1], out=result[begin + 1 : end])
     return result
+
+
+def holder_of_max(values: Array, earlier_max: Array, rows: Array) -> Array:
+    """For each of `rows`, the earlier row that set its `running_max`."""
+    return np.maximum.accumulate(np.where(values > earlier_max, np.arange(len(values)), 0))[rows - 1]

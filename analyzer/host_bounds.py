@@ -14,7 +14,7 @@ def awaited_by(audit: Audit) -> Array:
         return np.broadcast_to(MISSING, len(call))
     succeeded = audit.sound_calls & (calls.error.codes < 0)
     returned = np.where(succeeded & calls.blocking, calls.end, NEVER)
-    launches = np.flatnonzero(np.bincount(call + 1, minlength=len(calls) + 1)[1:] * audit.sound_calls)
+    launches = np.flatnonzero(audit.answered_calls & audit.sound_calls)
     barriers = (
         {Role.FINISH: np.where(calls.target < 0, MISSING, calls.target.astype(np.int64))} if calls.has("target") else {}
     )

@@ -25,10 +25,6 @@ class Union:
         gap = start[1:] > end[:-1]
         return Union(start[np.append(True, gap)], end[np.append(gap, True)])
 
-    @property
-    def length(self) -> int:
-        return int((self.end - self.start).sum())
-
     def within(self, begin: Array, end: Array) -> Array:
         """How much of each of the given intervals the union covers."""
         if len(self.start) == 0:

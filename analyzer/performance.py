@@ -8,7 +8,7 @@ import numpy as np
 
 from tracedoctor import traffic
 from tracedoctor.audit import Audit
-from tracedoctor.grouped import means, ratio
+from tracedoctor.grouped import means, ratio, ratio_of_means
 from tracedoctor.occupancy import Occupancy, occupancy
 from tracedoctor.parsers.arrays import Array
 
@@ -39,16 +39,15 @@ def kernel_performance(audit: Audit, rows: Array, groups: Array, first: Array) -
     if not audit.counters:
         measures = dict.fromkeys(("bytes_per_fetch", "bandwidth_gbps", "peak_gbps", "alu_per_byte"), nothing)
         return columns | measures | {"bottleneck": [None] * size, "bottleneck_support": [None] * size}
-    moved, durations = traffic.bytes_moved(audit), audit.trusted_durations()
-    work = traffic.alu_instructions(audit) * traffic.lanes(audit)
+    moved, durations = traffic.bytes_moved(audit)[rows], audit.trusted_durations()[rows]
+    work = (traffic.alu_instructions(audit) * traffic.lanes(audit))[rows]
     peak = audit.per_chip(lambda chip: chip.peak)[rows[first]]
-    # Adding zero times the other keeps each pair to the dispatches that have both.
-    bandwidth = ratio(mean(moved + 0 * durations), mean(durations + 0 * moved))
+    bandwidth = ratio_of_means(groups, moved, durations, size)
     columns |= {
         "bytes_per_fetch": mean(traffic.bytes_per_fetch(audit)),
         "bandwidth_gbps": bandwidth,
         "peak_gbps": peak,
-        "alu_per_byte": ratio(mean(work + 0 * moved), mean(moved + 0 * work)),
+        "alu_per_byte": ratio_of_means(groups, work, moved, size),
     }
     busy = {
         name: mean(audit.trusted(name)).tolist()

@@ -30,6 +30,10 @@ SCHEMA = 1
 FINDING_COLUMNS = ["rule", "severity", "subject", "count", "message", "advice", "spoils", "evidence"]
 
 
+def describe_run(format: str, devices: list[str], dispatches: int) -> str:
+    return ", ".join(filter(None, [format, units.listed(devices, 3), units.counted(dispatches, "kernel dispatch")]))
+
+
 class Run:
     """One profiling session, with what was found wrong in it."""
 
@@ -54,9 +58,7 @@ class Run:
     @property
     def passed(self) -> bool:
         """Whether no finding reaches the `fail_on` level."""
-        return all(
-            finding.severity.level < Severity(self.settings.fail_on).level for finding in self.diagnosis.findings
-        )
+        return not any(finding.severity.reaches(self.settings.fail_on) for finding in self.diagnosis.findings)
 
     @cached_property
     def trust_counts(self) -> dict[str, dict[str, Any]]:
@@ -155,12 +157,7 @@ class Run:
 
     @property
     def description(self) -> str:
-        parts = [
-            self.format,
-            units.listed(self.devices, 3),
-            units.counted(self.kernel_dispatches, "kernel dispatch"),
-        ]
-        return ", ".join(filter(None, parts))
+        return describe_run(self.format, self.devices, self.kernel_dispatches)
 
     def __repr__(self) -> str:
         tally = ", ".join(units.counted(self.count(severity), severity) for severity in Severity)

@@ -9,12 +9,12 @@ import numpy as np
 
 from tracedoctor.audit import Audit
 from tracedoctor.findings import DURATION
-from tracedoctor.grouped import Sorted, means, ratio, totals
+from tracedoctor.grouped import Sorted, means, ratio, ratio_of_means, totals
 from tracedoctor.parsers.arrays import MISSING, Array, difference, factorize, known
 from tracedoctor.parsers.errors import TraceDoctorError
 from tracedoctor.parsers.labels import Labels
 from tracedoctor.parsers.model import Kind
-from tracedoctor.parsers.names import short_names
+from tracedoctor.parsers.names import shortened
 from tracedoctor.performance import kernel_performance
 from tracedoctor.trust import SUSPECT, WRONG
 from tracedoctor.waiting import queue_times
@@ -102,8 +102,7 @@ def _timed(rows: Array, name: Labels, device: Labels, durations: Array, usable: 
         ]
 
     names, sums = name[rows[first]].to_list(), total(trusted)
-    distinct = list(dict.fromkeys(names))
-    short = dict(zip(distinct, short_names(distinct), strict=True))
+    short = shortened(list(dict.fromkeys(names)))
     columns = {
         "name": names,
         "short_name": [short[each] for each in names],
@@ -167,7 +166,7 @@ def _transfers(audit: Audit) -> Summary:
     rated = np.where(sized & ~audit.commands.zero_copy[rows], moved, np.nan)
     summary.columns |= {
         "bytes": [total or None for total in totals(groups[sized], moved[sized], size)],
-        "bandwidth_gbps": ratio(means(groups, rated + 0 * durations, size), means(groups, durations + 0 * rated, size)),
+        "bandwidth_gbps": ratio_of_means(groups, rated, durations, size),
         "access": audit.commands.access[rows[summary.first]].to_list(),
     }
     return summary

@@ -27,7 +27,9 @@ class Trust:
                 finding.spoils[name] = np.unique(np.concatenate(spoiled)) if len(spoiled) > 1 else spoiled[0]
         for quantity, rows in finding.spoils.items():
             if len(rows):
-                levels = self._levels.setdefault(quantity, self._clean.copy())
+                if quantity not in self._levels:
+                    self._levels[quantity] = self._clean.copy()
+                levels = self._levels[quantity]
                 levels[rows] = np.maximum(levels[rows], level)
 
     def levels(self, quantity: str) -> Array:

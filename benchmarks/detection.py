@@ -28,21 +28,16 @@ class Trial:
     findings: int
 
 
-def alarms(run: tracedoctor.Run) -> list[Any]:
-    return [each for each in run.diagnosis.findings if each.subject != "program" and each.severity != "note"]
-
-
 def false_alarms(format: str, seed: int, folder: Path) -> list[Any]:
-    return alarms(
-        tracedoctor.load(WRITERS[format](healthy(format, COMMANDS, seed, kernels=KERNELS, queues=QUEUES), folder))
-    )
+    path = WRITERS[format](healthy(format, COMMANDS, seed, kernels=KERNELS, queues=QUEUES), folder)
+    return tracedoctor.load(path).diagnosis.data_faults
 
 
 def trial(fault: Fault, format: str, seed: int, folder: Path) -> Trial:
     site = Site.of(healthy(format, COMMANDS, seed, kernels=KERNELS, queues=QUEUES), format, seed)
     planted = fault.plant(site)
     run = tracedoctor.load(WRITERS[format](site.work, folder), **site.settings)
-    findings = alarms(run)
+    findings = run.diagnosis.data_faults
     hits = [each for each in findings if each.rule in fault.rules]
     blamed = {row for each in hits for row in each.rows.tolist()}
     if not site.work.recorded.all():

@@ -85,6 +85,10 @@ def short_names(names: Sequence[str]) -> list[str]:
     return shorts
 
 
+def shortened(names: Sequence[str]) -> dict[str, str]:
+    return dict(zip(names, short_names(names), strict=True))
+
+
 def short_name(name: str, among: Sequence[str]) -> str:
     """What `short_names(among)` gives for one of them, without the cost of shortening them all."""
     stem = display_name(name)[:42]

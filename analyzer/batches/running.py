@@ -87,7 +87,7 @@ def run_batch(
     mark_outliers(entries)
     tables = write_index(entries, root, out)
     _remove_leftovers(out, jobs)
-    failing = {severity.value for severity in Severity if severity.level >= Severity(settings.fail_on).level}
+    failing = {severity.value for severity in Severity if severity.reaches(settings.fail_on)}
     statuses = {entry.row["status"] for entry in entries}
     return Batch(out, 2 if "unreadable" in statuses else int(bool(statuses & failing)), len(jobs) - len(due), tables)
 

@@ -39,6 +39,11 @@ class Chip:
     lds: int = 65536
     also: str = ""
 
+    @property
+    def is_discrete(self) -> bool:
+        """With memory of its own; taken to be so of an unknown chip."""
+        return self.family != "CPU" and not self.is_apu
+
 
 @lru_cache(maxsize=256)
 def find_chip(name: str) -> Chip | None:

@@ -14,7 +14,7 @@ def _add_case(suite: Element, rule: str, run: dict[str, Any], fail_on: str) -> N
     findings = [finding for finding in run["findings"] if finding["rule"] == rule]
     lines = [line for each in findings for line in (each["message"], each["advice"], *map(place_of, each["evidence"]))]
     details = "\n".join(map(printable, lines))
-    if findings and Severity(findings[0]["severity"]).level >= Severity(fail_on).level:
+    if findings and Severity(findings[0]["severity"]).reaches(fail_on):
         SubElement(
             case, "failure", message=printable(findings[0]["message"]), type=findings[0]["severity"]
         ).text = details

@@ -51,12 +51,8 @@ def columns(header: Sequence[str], rows: Sequence[Sequence[str]], text_columns: 
 
     def padded(position: int, cell: str) -> str:
         gap = " " * (widths[position] - len(cell))
-        return (
-            coloured(cell) + gap
-            if position and position in text_columns
-            else cell + gap
-            if position == 0
-            else gap + cell
-        )
+        if position == 0:
+            return cell + gap
+        return coloured(cell) + gap if position in text_columns else gap + cell
 
     return "\n".join("  " + "  ".join(padded(n, cell) for n, cell in enumerate(row)).rstrip() for row in cells)

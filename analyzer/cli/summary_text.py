@@ -74,7 +74,7 @@ def summarized(run: Run, by: str, verbose: bool) -> str:
         )
     if by == "kernel" and summary.counters and (verbose or count <= 3):
         lines.append(_counters(records[:8], verbose))
-    if faults := [f.rule for f in run.diagnosis.findings if f.severity.level and f.subject != "program"]:
+    if faults := [finding.rule for finding in run.diagnosis.data_faults]:
         lines.append(wrapped(f"The data has faults ({', '.join(dict.fromkeys(faults))}); run `tracedoctor check`.", 2))
     return "\n".join(lines)
 

@@ -6,7 +6,8 @@ from typing import Any
 
 from tracedoctor import units
 from tracedoctor.cli.layout import bold, coloured, wrapped
-from tracedoctor.findings import TIMES, place_of
+from tracedoctor.findings import TIMES, by_reason, place_of, values_of
+from tracedoctor.run import describe_run
 
 _BATCH_LINES = 8
 
@@ -39,7 +40,7 @@ def _finding(finding: dict[str, Any], verbose: bool) -> list[str]:
         wrapped(finding["advice"], 4),
     ]
     for place, evidence in zip(places, finding["evidence"], strict=True) if verbose else ():
-        values = ", ".join(f"{key} {value}" for key, value in evidence.items() if key not in ("file", "line", "record"))
+        values = ", ".join(f"{key} {value}" for key, value in values_of(evidence).items())
         lines.append(wrapped(f"{place}  {values}", 6))
     return lines
 
@@ -50,16 +51,7 @@ def _run(run: dict[str, Any], verbose: bool) -> str:
         ", ".join(units.counted(tally[name], name) for name in ("error", "warning") if tally[name]) or "no fault found"
     )
     more = f" (+{units.counted(len(run['files']) - 1, 'file')})" if len(run["files"]) > 1 else ""
-    about = ", ".join(
-        filter(
-            None,
-            [
-                run["format"],
-                units.listed(run["devices"], 3),
-                units.counted(run["kernel_dispatches"], "kernel dispatch"),
-            ],
-        )
-    )
+    about = describe_run(run["format"], run["devices"], run["kernel_dispatches"])
     lines = [f"{bold(run['files'][0])}{more}: {verdict}", wrapped(about, 2), trust_line(run)]
     advisory = [
         each for each in run["findings"] if (each["severity"], each["subject"]) == ("note", "program") and not verbose
@@ -74,10 +66,7 @@ def _run(run: dict[str, Any], verbose: bool) -> str:
                 2,
             )
         )
-    reasons: dict[str, list[str]] = {}
-    for skipped in run["unchecked"]:
-        reasons.setdefault(skipped["why"], []).append(skipped["rule"])
-    for why, rules in reasons.items():
+    for why, rules in by_reason(run["unchecked"]).items():
         if verbose or "--expect-bytes" in why:
             lines.append(wrapped(f"Not checked: {', '.join(rules)} ({why})", 2))
     if not verbose:

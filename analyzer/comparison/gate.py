@@ -72,9 +72,7 @@ def differences(base: Sequence[Run], new: Sequence[Run]) -> Iterator[str]:
             "collecting counters, which changes times"
         )
     for title, side in (("base", base), ("new", new)):
-        spoiling = {
-            f.rule: None for run in side for f in run.diagnosis.findings if f.severity.level and f.subject != "program"
-        }
+        spoiling = {finding.rule: None for run in side for finding in run.diagnosis.data_faults}
         if spoiling:
             yield f"the {title} side has faulty data ({units.listed(list(spoiling))}); what that spoils is left out"
         if len({(run.format, frozenset(run.trace.commands.name.values)) for run in side}) > 1:

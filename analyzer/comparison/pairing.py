@@ -11,7 +11,7 @@ import numpy as np
 from tracedoctor import units
 from tracedoctor.parsers.arrays import Array
 from tracedoctor.parsers.errors import TraceDoctorError
-from tracedoctor.parsers.names import bare_name, display_name, matching_key, short_names
+from tracedoctor.parsers.names import bare_name, display_name, matching_key, shortened
 from tracedoctor.run import Run
 from tracedoctor.summaries import kernel_rows
 
@@ -39,10 +39,10 @@ def resolve(wanted: str, runs: Sequence[Run]) -> str:
     found = list(
         dict.fromkeys(name for run in runs for name in run.trace.commands.name[run.audit.named(wanted)].used())
     )
-    found = found or [name for name, short in zip(names, short_names(names), strict=True) if short == wanted]
+    shown = shortened(names) if len(found) != 1 else {}
+    found = found or [name for name, short in shown.items() if short == wanted]
     if len(found) == 1:
         return found[0]
-    shown = dict(zip(names, short_names(names), strict=True))
     if found:
         raise TraceDoctorError(f"{wanted!r} could be any of {units.listed([shown[name] for name in found], 8)}")
     raise TraceDoctorError(

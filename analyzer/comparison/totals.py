@@ -124,10 +124,11 @@ def judge_totals(
     # Matched kernels count at the base's mix of sizes. Fewer calls may be lost calls, so only more of them count.
     matched = ~np.isnan(found.ratio)
     repeats = ratio(calls[1], calls[0]) if after.mean > before.mean else np.maximum(ratio(calls[1], calls[0]), 1)
-    like_for_like = np.where(matched, total_times(strata, base) * found.ratio * repeats, total_times(strata, new))
     only_new = np.nan_to_num(column_means(new.mean)) * new.calls.mean(axis=0) * (base.calls.sum(axis=0) == 0)
-    has_new_sizes = matched & (strata.per_kernel(only_new) > 0)
-    like_for_like = np.where(has_new_sizes, total_times(strata, new), like_for_like)
+    has_new_sizes = strata.per_kernel(only_new) > 0
+    like_for_like = np.where(
+        matched & ~has_new_sizes, total_times(strata, base) * found.ratio * repeats, total_times(strata, new)
+    )
     kernel = _judge(before, after, gates["time"], 0, FALSE_ALARM_RATE / ROUTES, float(like_for_like.sum()))
     warnings = []
     if (

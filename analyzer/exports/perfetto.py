@@ -17,7 +17,7 @@ from tracedoctor.parsers.errors import TraceDoctorError
 from tracedoctor.parsers.intake import in_parallel
 from tracedoctor.parsers.labels import Labels
 from tracedoctor.parsers.model import Events
-from tracedoctor.parsers.names import short_names
+from tracedoctor.parsers.names import shortened
 from tracedoctor.placement import Placement, place
 from tracedoctor.run import Run
 from tracedoctor.trust import STATES
@@ -130,7 +130,7 @@ def write_perfetto(run: Run, file: BinaryIO) -> None:
             2:
         ]
     )
-    short = dict(zip(commands.name.values, short_names(commands.name.values), strict=True))
+    short = shortened(commands.name.values)
     levels = np.maximum(audit.trust.levels(TIMELINE), audit.trust.levels(DURATION))
     openings = Labels.describing(
         lambda name, level: f'"name":{json.dumps(short[name])},"args":{{"trust":"{STATES[level]}","place":',

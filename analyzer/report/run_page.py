@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tracedoctor.catalogue import counters as catalogue
-from tracedoctor.findings import TIMES, Finding
+from tracedoctor.findings import TIMES, Finding, Severity, by_reason, values_of
 from tracedoctor.grouped import means
 from tracedoctor.output import write_text
 from tracedoctor.parsers.errors import UnreadableError
@@ -90,11 +90,7 @@ def _counter_table(run: Run) -> dict[str, Any] | None:
 
 
 def _finding(finding: Finding, run: Run, timeline: dict[str, Any] | None, number: int) -> dict[str, Any]:
-    shown = [
-        key
-        for key in dict.fromkeys(key for each in finding.evidence for key in each)
-        if key not in ("file", "line", "record")
-    ]
+    shown = list(dict.fromkeys(key for each in finding.evidence for key in values_of(each)))
     about = describe(finding.rule)
     return {
         "finding": finding,
@@ -109,31 +105,20 @@ def _finding(finding: Finding, run: Run, timeline: dict[str, Any] | None, number
 
 def _verdict(run: Run) -> tuple[str, str]:
     """The severity and the sentence that answer "can I trust this?"."""
-    levels = {
-        subject: max(
-            (f.severity.level for f in run.diagnosis.findings if (f.subject == "program") == subject),
-            default=0,
-        )
-        for subject in (False, True)
-    }
-    if levels[False]:
-        spoils = any(counts["state"] in ("wrong", "suspect") for counts in run.trust_counts.values())
-        text = (
-            ("Some of these numbers are in doubt.", "Some of these numbers are wrong.")[levels[False] - 1]
-            if spoils
-            else "This export is incomplete or irregular."
-        )
-        return ("warning", "error")[levels[False] - 1], text
-    if levels[True]:
+    if faults := run.diagnosis.data_faults:
+        is_wrong = any(fault.severity is Severity.ERROR for fault in faults)
+        if not any(counts["state"] in ("wrong", "suspect") for counts in run.trust_counts.values()):
+            text = "This export is incomplete or irregular."
+        else:
+            text = "Some of these numbers are wrong." if is_wrong else "Some of these numbers are in doubt."
+        return "error" if is_wrong else "warning", text
+    if any(finding.severity.level for finding in run.diagnosis.findings):
         return "program", "No fault was found in the data, but the program has problems."
     return "ok", "No fault was found in the data."
 
 
 def _view(run: Run) -> dict[str, Any]:
     timeline = timeline_data(run)
-    reasons: dict[str, list[str]] = {}
-    for skipped in run.diagnosis.unchecked:
-        reasons.setdefault(skipped["why"], []).append(skipped["rule"])
     states = run.trust["counters"]
     return {
         "run": run,
@@ -141,7 +126,7 @@ def _view(run: Run) -> dict[str, Any]:
         "folder": Path(run.files[0]).parent.name,
         "verdict": _verdict(run),
         "findings": [_finding(finding, run, timeline, number) for number, finding in enumerate(run.diagnosis.findings)],
-        "unchecked": reasons,
+        "unchecked": by_reason(run.diagnosis.unchecked),
         "counter_states": {state: [name for name in states if states[name] == state] for state in STATES},
         "tables": {by: _table(summarize(run.audit, by)) for by in GROUPINGS},
         "counters": _counter_table(run),

@@ -14,7 +14,7 @@ from tracedoctor.parsers.arrays import MISSING, Array, coalesce, gather, group_o
 from tracedoctor.parsers.intake import in_parallel
 from tracedoctor.parsers.labels import Labels
 from tracedoctor.parsers.model import Events
-from tracedoctor.parsers.names import short_names
+from tracedoctor.parsers.names import shortened
 from tracedoctor.placement import Placement, place
 from tracedoctor.report.packing import pack
 from tracedoctor.rules import describe
@@ -131,7 +131,7 @@ def _packed(run: Run, placement: Placement, all_calls: bool) -> dict[str, Any]:
         return np.concatenate([np.zeros(work.offset, values.dtype), values])
 
     names = Labels.concat([bars.events.name[bars.rows] for bars in tables])
-    short = dict(zip(commands.name.values, short_names(commands.name.values), strict=True))
+    short = shortened(commands.name.values)
     launcher = calls.positions(commands.call[work.rows])
     spoiled = sum(
         (audit.trust.levels(quantity)[work.rows] > 0) << bit for bit, quantity in enumerate((DURATION, TIMELINE, WAIT))

@@ -21,15 +21,13 @@ from tracedoctor import units
 from tracedoctor.audit import Audit, common_step
 from tracedoctor.findings import DURATION, TIMELINE, TIMES, WAIT, Finding, Severity
 from tracedoctor.parsers.arrays import Array, known
-from tracedoctor.rules import UncheckedError
 
 _FEW_STEPS = 4
 
 
 def check(audit: Audit) -> Iterator[Finding]:
+    audit.need_durations()
     commands = audit.commands
-    if not known(commands.duration).any():
-        raise UncheckedError("the run has no times")
     rounded = commands.rounding > max(audit.facts.tick, 10)
     if rounded.any():
         yield _rounded(audit, np.flatnonzero(rounded))

@@ -29,8 +29,7 @@ _PLAUSIBLE = (0.8, 1.25)
 def check(audit: Audit) -> Iterator[Finding]:
     audit.need_counters()
     yield from _known_defects(audit)
-    if "FetchSize" not in audit.counters:
-        audit.need_counters("FetchSize", "WriteSize")
+    audit.need_counters("FetchSize", "WriteSize")
     compared = False
     for kernel, expected in audit.settings.expect_bytes.items():
         shares = np.where(audit.named(kernel), audit.counters.get("FetchSize", np.nan) * 1024 / expected, np.nan)

@@ -28,7 +28,7 @@ def check(audit: Audit) -> Iterator[Finding]:
     binds_host = gather(calls.memory, calls.operand[settings], Memory.DEFAULT) == Memory.HOST
     if not binds_host.any():
         return
-    is_discrete = audit.per_chip(lambda chip: chip.family != "CPU" and not chip.is_apu, False, bool)
+    is_discrete = audit.per_chip(lambda chip: chip.is_discrete, False, bool)
     rows = np.flatnonzero(audit.is_kernel & is_discrete & (commands.call >= 0))
     launch = commands.call[rows]
     uses_host = np.zeros(len(rows), bool)

@@ -17,7 +17,7 @@ import numpy as np
 from tracedoctor import units
 from tracedoctor.audit import EXAMPLES, Audit, worst_first
 from tracedoctor.findings import TIMES, Finding, Severity
-from tracedoctor.grouped import running_max
+from tracedoctor.grouped import holder_of_max, running_max
 from tracedoctor.parsers.arrays import known, run_starts, sort_within
 from tracedoctor.rules import UncheckedError
 
@@ -37,7 +37,7 @@ def check(audit: Audit) -> Iterator[Finding]:
     if len(later) == 0:
         return
     later, amounts = worst_first(later, np.minimum(earlier_end, end)[later] - start[later])
-    earlier = rows[np.maximum.accumulate(np.where(end > earlier_end, np.arange(len(rows)), 0))[later - 1]]
+    earlier = rows[holder_of_max(end, earlier_end, later)]
     chip = audit.chip_at(earlier[0])
     message = (
         f"Kernels overlap {units.counted(len(later), 'time')} on {chip.name}, which runs one at a time: "

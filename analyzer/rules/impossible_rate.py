@@ -19,7 +19,7 @@ import numpy as np
 from tracedoctor import traffic, units
 from tracedoctor.audit import Audit, worst_first
 from tracedoctor.findings import DURATION, TIMELINE, TIMES, Finding, Severity
-from tracedoctor.parsers.arrays import Array, known
+from tracedoctor.parsers.arrays import Array
 from tracedoctor.parsers.model import Kind, Ordering
 from tracedoctor.rules import UncheckedError
 from tracedoctor.rules._shared import EPOCH_APART
@@ -31,16 +31,15 @@ _BEYOND_L2 = 64 * 2**20
 
 
 def check(audit: Audit) -> Iterator[Finding]:
+    audit.need_durations()
     commands = audit.commands
-    if not known(commands.duration).any():
-        raise UncheckedError("the run has no times")
     if len(rows := np.flatnonzero((commands.duration > EPOCH_APART) & audit.trust.usable(DURATION))):
         days = commands.duration[rows[0]] / (86_400 * 10**9)
         message = f"{audit.name(rows[0])} lasts {days:,.0f} days: one of its stamps is from another clock, or junk."
         yield audit.blame(Severity.ERROR, message, rows, TIMES)
     moves = audit.is_transfer & (commands.bytes > 0) & ~np.isin(commands.kind, (Kind.MAP, Kind.UNMAP))
     # Where host and device share memory, a read or a write may have nothing to move.
-    moves &= audit.per_chip(lambda chip: chip.family != "CPU" and not chip.is_apu, True, bool)
+    moves &= audit.per_chip(lambda chip: chip.is_discrete, True, bool)
     stated = np.where(moves, commands.bytes, np.nan)
     for kernel, expected in audit.settings.expect_bytes.items():
         stated[audit.named(kernel)] = expected

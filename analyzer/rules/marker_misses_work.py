@@ -27,9 +27,10 @@ def check(audit: Audit) -> Iterator[Finding]:
     is_marker = (commands.kind == Kind.MARKER) & audit.placed() & (audit.ordering != Ordering.NONE)
     if not is_marker.any():
         return
-    rows = np.flatnonzero(is_marker | audit.in_order())
+    ordered = is_marker | audit.in_order()
+    rows = np.flatnonzero(ordered)
     if known(commands.sequence[rows]).all():
-        rows = audit.by_enqueue(is_marker | audit.in_order())
+        rows = audit.by_enqueue(ordered)
     else:
         rows = rows[group_order(commands.queue.codes[rows])]
     opens, end = run_starts(commands.queue.codes[rows]), commands.end[rows]

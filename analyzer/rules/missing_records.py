@@ -78,7 +78,7 @@ def _unanswered_launches(audit: Audit) -> Array:
     calls = audit.calls
     if any(problem.trouble in (Trouble.UNREAD, Trouble.CUT, Trouble.UNFINISHED) for problem in audit.trace.problems):
         return np.empty(0, np.int64)
-    answered = np.bincount(audit.commands.call + 1, minlength=len(calls) + 1)[1:] > 0
+    answered = audit.answered_calls
     is_launch = (calls.role == Role.LAUNCH) & (calls.error.codes < 0)
     rows = np.flatnonzero(is_launch & ~answered)
     if len(rows) == 0:

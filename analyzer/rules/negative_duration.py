@@ -24,8 +24,8 @@ from tracedoctor.rules import UncheckedError
 
 def check(audit: Audit) -> Iterator[Finding]:
     commands = audit.commands
-    if not known(commands.duration).any() and not len(audit.calls):
-        raise UncheckedError("the run has no times")
+    if not len(audit.calls):
+        audit.need_durations()
     rows = np.flatnonzero(known(commands.duration) & (commands.duration < 0) & audit.trust.usable(DURATION))
     if len(rows):
         rows, amounts = worst_first(rows, -commands.duration[rows])

@@ -21,7 +21,7 @@ import numpy as np
 from tracedoctor import units
 from tracedoctor.audit import EXAMPLES, Audit, worst_first
 from tracedoctor.findings import DURATION, TIMES, Finding, Severity
-from tracedoctor.grouped import running_max
+from tracedoctor.grouped import holder_of_max, running_max
 from tracedoctor.parsers.arrays import Array, run_starts
 
 
@@ -34,7 +34,7 @@ def check(audit: Audit) -> Iterator[Finding]:
     later = np.flatnonzero((earlier_end > start) & (end > start) & ~commands.may_overlap[rows])
     if len(later) == 0:
         return
-    earlier = np.maximum.accumulate(np.where(end > earlier_end, np.arange(len(rows)), 0))[later - 1]
+    earlier = holder_of_max(end, earlier_end, later)
     amounts = np.minimum(earlier_end[later], end[later]) - start[later]
     # Short commands that lie deep inside another are no small overlap.
     large = earlier_end[later] - start[later] > max(
